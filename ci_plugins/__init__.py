@@ -1,0 +1,8 @@
+"""Conditional independence tests for causal discovery. Importing registers them with causal-learn."""
+
+from ci_plugins.errors import CIPluginsError, CIPluginsWarning
+from ci_plugins.independence.base import IndependenceTest, register
+from ci_plugins.independence.regression import RegressionCI
+from ci_plugins.independence.result import CIResult
+
+__all__ = ["CIPluginsError", "CIPluginsWarning", "CIResult", "IndependenceTest", "RegressionCI", "register"]

@@ -1,0 +1,1 @@
+"""The conditional independence tests, on one base class."""

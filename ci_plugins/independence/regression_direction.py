@@ -1,0 +1,128 @@
+"""One direction of RegressionCI: does a predictor improve the regression of a response on Z?
+
+Given a `floor`, a direction may stop as soon as it has shown that its log p-value is below it. The
+log p-value that it returns is then an upper bound, and is itself below the floor.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ci_plugins.independence.query import Query
+from ci_plugins.models.families import Family, Multinomial, Poisson
+from ci_plugins.models.gram import Geometry
+from ci_plugins.models.nested import NestedFits, margins, match_margins
+from ci_plugins.models.newton import Fit, maximise, solve_information
+from ci_plugins.models.tails import chi2_enough, chi2_log_tail, f_log_tail
+
+MOST_COEFFICIENTS = 5000
+_PERFECT_FIT = -1e-4  # a log-likelihood above this means that Z separates the classes completely
+_MODELS = {"binary": "logistic", "categorical": "multinomial logistic", "ordinal": "proportional-odds"}
+
+
+class Evidence(NamedTuple):
+    log_pvalue: float
+    statistic: float
+    dof: float
+    calibration: str
+
+
+def facing(shape: Geometry) -> Geometry:
+    """The geometry with X and Y exchanged."""
+    n, rank_z, rank_x, rank_y, levels_x, levels_y, rarest_x, rarest_y, spread_x, spread_y, *rest = shape
+    return Geometry(n, rank_z, rank_y, rank_x, levels_y, levels_x, rarest_y, rarest_x, spread_y, spread_x, *rest)
+
+
+def partial_f(shape: Geometry) -> tuple[Any, Any, Any]:
+    """The F statistic of a Gaussian response on the other of the pair, and its degrees of freedom."""
+    dof = shape.rank_x * shape.rank_y  # the response's own rank is 1
+    residual_dof = shape.n - shape.rank_z - dof
+    return shape.explained / shape.unexplained * residual_dof / dof, dof, residual_dof
+
+
+def calibrations(shape: Geometry) -> tuple[Any, Any]:
+    """Whether to use the likelihood ratio, and whether the score, for a label Y. With both, the smaller counts.
+
+    The ratio is too eager when coefficients are many for the rows, and the score when a level is very rare.
+    """
+    rarest_cell = shape.rarest_y * shape.rarest_x / shape.n
+    sparse = (shape.rarest_y < 10 * (shape.rank_z + shape.rank_x)) | (rarest_cell < 5)
+    return (sparse ^ True) | (rarest_cell < 1), sparse
+
+
+def score_factor(shape: Geometry) -> Any:
+    return (shape.n - shape.rank_z) / shape.n
+
+
+def gaussian_evidence(shape: Geometry) -> Evidence:
+    statistic, dof, residual_dof = partial_f(shape)
+    return Evidence(f_log_tail(statistic, dof, residual_dof), statistic, dof, "F test in a Gaussian model")
+
+
+def fitted_evidence(fits: NestedFits, query: Query, response: int, floor: float) -> Evidence | str:
+    """The evidence from a label or a count as the response, or the status that says why there is none."""
+    shape = query.geometry if response == query.y else facing(query.geometry)
+    predictor = query.x + query.y - response
+    kind, n_levels = query.table.columns[response].kind, len(query.table.columns[predictor].levels)
+    n_logits = shape.levels_y - 1 if kind == "categorical" else 1
+    dof = shape.rank_x * n_logits
+    if kind in ("binary", "categorical") and n_levels and not query.z:  # a two-way table needs no fit
+        return _calibrated(shape, dof, kind, shape.g_squared, shape.n * shape.explained)
+    if (shape.rank_z + shape.rank_x) * n_logits > MOST_COEFFICIENTS:
+        return "too_many_levels"
+    null = fits.fit(response, query.z, query.gaps)
+    if null.log_likelihood > _PERFECT_FIT and kind != "count":
+        return "determined"
+    family = fits.family(response, (*query.z, predictor), query.gaps)
+    if isinstance(family, Poisson):
+        return _quasi_poisson(family, null, shape)
+    return _calibrated(shape, dof, kind, *_ratio_and_score(family, null, shape, n_levels, chi2_enough(floor, dof)))
+
+
+def _ratio_and_score(family: Family, null: Fit, shape: Geometry, n_levels: int, enough: float) -> tuple[float, float]:
+    """Each statistic that the calibration needs, or a lower bound on it that is past `enough`."""
+    uses_ratio, uses_score = calibrations(shape)
+    at_null = start = family.padded(null.coefficients)
+    ratio = score = 0.0
+    if isinstance(family, Multinomial) and n_levels:
+        # The table of observed and expected counts bounds both. Its G² is at most the gain of one
+        # step of proportional fitting, and its X² overstates the information, which Z only lowers.
+        observed, expected = margins(family, at_null, n_levels)
+        ratio = 2 * float(np.vdot(observed, np.log(np.maximum(observed, 1e-300) / expected)))
+        score = float(np.vdot(observed - expected, observed / expected - 1))
+        if uses_ratio and ratio <= enough:
+            start = match_margins(at_null, observed, expected)
+    elif isinstance(family, Multinomial) and enough < math.inf:
+        # Böhning's matrix lies above the information everywhere, so it too bounds both.
+        slopes = family.gradient(at_null)[-1]
+        ratio = score = 2 * float(slopes @ slopes + slopes.sum() ** 2) / shape.spread_x
+    point = None
+    if uses_score and score * score_factor(shape) <= enough:
+        point = family(at_null)
+        score = float(point.gradient @ solve_information(point.information, point.gradient))
+    if uses_score:  # only the smaller of the two counts
+        enough = min(enough, score * score_factor(shape))
+    if uses_ratio and ratio <= enough:
+        fit = maximise(family, start, null.log_likelihood + enough / 2, point if start is at_null else None)
+        ratio = 2 * (fit.log_likelihood - null.log_likelihood)
+    return ratio, score
+
+
+def _calibrated(shape: Geometry, dof: float, kind: str, ratio: float, score: float) -> Evidence:
+    uses_ratio, uses_score = calibrations(shape)
+    statistic = max(min(ratio if uses_ratio else math.inf, score * score_factor(shape) if uses_score else math.inf), 0)
+    if uses_ratio and uses_score:
+        words = "the larger p-value of the score and deviance tests, for a very rare level,"
+    else:
+        words = "likelihood ratio" if uses_ratio else "score test, for sparse cells,"
+    return Evidence(chi2_log_tail(statistic, dof), statistic, dof, f"{words} in a {_MODELS[kind]} model")
+
+
+def _quasi_poisson(family: Poisson, null: Fit, shape: Geometry) -> Evidence:
+    fit = maximise(family, family.padded(null.coefficients))
+    residual_dof = shape.n - shape.rank_z - shape.rank_x
+    dispersion = max(family.pearson(fit.coefficients) / residual_dof, 1e-12)
+    statistic = max(2 * (fit.log_likelihood - null.log_likelihood), 0.0) / shape.rank_x / dispersion
+    log_pvalue = f_log_tail(statistic, shape.rank_x, residual_dof)
+    return Evidence(log_pvalue, statistic, shape.rank_x, "F test in a quasi-Poisson model")

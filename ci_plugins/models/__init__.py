@@ -1,0 +1,1 @@
+"""Conditional models of one column given others, and known laws."""

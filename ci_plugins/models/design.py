@@ -1,0 +1,94 @@
+"""The design matrix: an intercept, one row per number, and indicators for all levels but the first."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ci_plugins.table import Column
+
+_MOST_DENSE_LEVELS = 5
+_LEAST_ROWS_TO_COLLAPSE = 1000
+_MOST_CELLS_PER_ROW = 4096  # beyond this many possible cells for each row, rows hardly ever repeat
+
+Rows = np.ndarray | slice | None
+
+
+def term_width(column: Column) -> int:
+    return max(len(column.levels) - 1, 0) if column.is_label else 1
+
+
+class Design:
+    """Predictors on some rows, one feature to a row of the matrix.
+
+    Labels with many levels stay as codes in `sparse`, which holds the feature that is 1, or -1 for
+    none. All other features are in `dense`, and `dense_features` gives their places.
+    """
+
+    def __init__(self, dense: np.ndarray, dense_features: np.ndarray, sparse: np.ndarray, width: int) -> None:
+        self.dense = dense
+        self.dense_features = dense_features
+        self.sparse = sparse
+        self.width = width
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], n_rows: int, rows: Rows = None) -> "Design":
+        """Build the design on `rows`, which are `n_rows` in number and have no missing cell."""
+        n_sparse = sum(len(column.levels) > _MOST_DENSE_LEVELS for column in columns)
+        n_dense = 1 + sum(term_width(c) for c in columns if len(c.levels) <= _MOST_DENSE_LEVELS)
+        dense, sparse = np.empty((n_dense, n_rows)), np.empty((n_sparse, n_rows), np.int32)
+        dense[0] = 1.0
+        places, width, n_sparse = [0], 1, 0
+        for column in columns:
+            cells = column.encoded if rows is None else column.encoded[rows]
+            added = term_width(column)
+            if len(column.levels) > _MOST_DENSE_LEVELS:
+                sparse[n_sparse] = np.where(cells > 0, cells + (width - 1), -1)
+                n_sparse += 1
+            else:
+                for level in range(added):
+                    dense[len(places)] = cells == level + 1 if column.is_label else cells
+                    places.append(width + level)
+            width += added
+        return cls(dense, np.array(places), sparse, width)
+
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray) -> "Design":
+        """Wrap ready features, of which the first is the intercept."""
+        no_codes = np.empty((0, matrix.shape[1]), np.int32)
+        return cls(np.ascontiguousarray(matrix), np.arange(len(matrix)), no_codes, len(matrix))
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        if not len(self.sparse):
+            return self.dense
+        matrix = np.zeros((self.width + 1, self.dense.shape[1]))  # the code -1 lands in a spare row
+        matrix[self.dense_features] = self.dense
+        matrix[self.sparse, np.arange(matrix.shape[1])] = 1.0
+        return matrix[:-1]
+
+
+def distinct_rows(columns: Sequence[Column], rows: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray]:
+    """Collapse repeated rows where that pays: one row for each distinct cell, and the cell's count."""
+    n_rows = len(columns[0]) if rows is None else len(rows)
+    n_cells = 1
+    for column in columns:
+        n_cells *= column.n_distinct if n_rows >= _LEAST_ROWS_TO_COLLAPSE else 1
+        if n_rows < _LEAST_ROWS_TO_COLLAPSE or n_cells > _MOST_CELLS_PER_ROW * n_rows or (
+            2 * column.n_distinct > n_rows
+        ):
+            return rows, np.ones(n_rows)
+    cell = columns[0].codes.astype(np.intp)
+    for column in columns[1:]:
+        cell *= column.n_distinct
+        cell += column.codes
+    if rows is not None:
+        cell = cell[rows]
+    if n_cells > n_rows:
+        cell = pd.factorize(cell)[0]
+    counts = np.bincount(cell)
+    example = np.empty(len(counts), np.intp)
+    example[cell] = np.arange(n_rows) if rows is None else rows
+    filled = counts > 0
+    return example[filled], counts[filled].astype(float)

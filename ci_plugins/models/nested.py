@@ -1,0 +1,86 @@
+"""Regressions of one column of a table on others, each started from the next smaller one."""
+
+import numpy as np
+
+from ci_plugins.models.design import Design, distinct_rows
+from ci_plugins.models.families import FAMILIES, Family, Multinomial
+from ci_plugins.models.newton import Fit, maximise
+from ci_plugins.models.store import FitStore
+from ci_plugins.table import Table
+
+_EMPTY_CELL = 1e-9  # the share of its expected count that an empty cell starts with
+
+
+class NestedFits:
+    """Fits by response, predictors and rows in use.
+
+    A fit starts from the fit without its last predictor, never from whatever ran before it, so its
+    digits do not depend on the order of the queries.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._fits: FitStore[Fit] = FitStore(64 << 20)
+        self._rows: FitStore[np.ndarray | None] = FitStore(64 << 20)
+
+    def family(self, response: int, predictors: tuple[int, ...], gaps: tuple[int, ...]) -> Family:
+        """The likelihood on the rows where the columns `gaps` are all present."""
+        target = self.table.columns[response]
+        columns = [self.table.columns[j] for j in predictors]
+        complete = self._rows.get(gaps, lambda: self.table.complete_rows(gaps)) if gaps else None
+        rows, weights = distinct_rows([*columns, target], complete)
+        design = Design.of(columns, len(weights), rows)
+        values = target.codes if target.is_label else target.values
+        values = values if rows is None else values[rows]
+        if not target.is_label:  # the test does not depend on the unit, and the solver's tolerance does
+            return FAMILIES[target.kind](design, values * target.present.mean() / target.present.var(), weights)
+        n_classes = len(target.levels)
+        if gaps or not target.level_counts.all():
+            present = np.bincount(values) > 0
+            values, n_classes = (np.cumsum(present, dtype=np.int32) - 1)[values], int(present.sum())
+        return FAMILIES[target.kind if n_classes > 2 else "binary"](design, values, weights, n_classes)
+
+    def fit(self, response: int, predictors: tuple[int, ...], gaps: tuple[int, ...]) -> Fit:
+        def compute() -> Fit:
+            family = self.family(response, predictors, gaps)
+            if not predictors:
+                return maximise(family, family.marginal())
+            start = family.padded(self.fit(response, predictors[:-1], gaps).coefficients)
+            if isinstance(family, Multinomial) and (n_levels := len(self.table.columns[predictors[-1]].levels)):
+                start = match_margins(start, *margins(family, start, n_levels))
+            return maximise(family, start)
+
+        return self._fits.get((response, predictors, gaps), compute)
+
+
+def margins(family: Multinomial, smaller: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Counts by the last predictor's level and the class: observed, and expected by the fit without it."""
+    design, n_classes = family.design, family.n_classes
+    first = design.width - n_levels + 1
+    if len(design.sparse) and design.dense_features[-1] < first:
+        level = np.maximum(design.sparse[-1] - (first - 1), 0)
+    else:
+        level = (np.arange(1.0, n_levels) @ design.dense[len(design.dense) - n_levels + 1 :]).astype(np.intp)
+    observed = np.bincount(level * n_classes + family.response, family.weights, n_levels * n_classes)
+    observed = observed.reshape(n_levels, n_classes)
+    gradient = family.gradient(smaller)
+    excess = np.empty((n_levels, n_classes))
+    excess[1:, 1:] = gradient[first:]
+    excess[0, 1:] = gradient[0] - excess[1:, 1:].sum(axis=0)
+    excess[:, 0] = -excess[:, 1:].sum(axis=1)
+    return observed, np.maximum(observed - excess, 1e-10)
+
+
+def match_margins(smaller: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """One step of proportional fitting for the last predictor.
+
+    It never lowers the likelihood, is exact for a lone predictor, and takes empty cells straight to
+    the boundary that Newton's method would creep towards.
+    """
+    shift = np.log(np.maximum(observed, _EMPTY_CELL * np.minimum(expected, 1.0)) / expected)
+    shift[expected < 10 * _EMPTY_CELL] = 0.0
+    shift = shift[:, 1:] - shift[:, :1]
+    coefficients = smaller.reshape(-1, shift.shape[1]).copy()
+    coefficients[0] += shift[0]
+    coefficients[len(coefficients) - len(shift) + 1 :] += shift[1:] - shift[0]
+    return coefficients.ravel()

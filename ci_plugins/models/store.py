@@ -1,0 +1,40 @@
+"""Fits that many queries share, in a store of bounded size."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+Value = TypeVar("Value")
+
+_BYTES_PER_ENTRY = 400
+
+
+class FitStore(Generic[Value]):
+    """Keep the most recently used values, up to a number of bytes. A copy starts empty."""
+
+    def __init__(self, most_bytes: int = 256 << 20) -> None:
+        self.most_bytes = most_bytes
+        self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
+        self._bytes = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.most_bytes,)
+
+    def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        entry = self._entries.pop(key, None)
+        if entry is None:
+            value = compute()
+            entry = value, _BYTES_PER_ENTRY + _size(value)
+            self._bytes += entry[1]
+        self._entries[key] = entry
+        while self._bytes > self.most_bytes and len(self._entries) > 1:
+            self._bytes -= self._entries.popitem(last=False)[1][1]
+        return entry[0]
+
+
+def _size(value: object) -> int:
+    if isinstance(value, tuple):
+        return sum(map(_size, value))
+    return value.nbytes if isinstance(value, np.ndarray) else 0

@@ -1,0 +1,85 @@
+"""What a user should know about a table before testing it."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ci_plugins.errors import DataError, listing
+from ci_plugins.table.column import Column
+from ci_plugins.table.inference import typed_column
+from ci_plugins.table.table import Names, Table, Types, as_frame, declared_kinds
+
+RARE_LEVEL_ROWS = 5
+MISSING_MARKS = ("?", "*", "-", ".", "", "na", "n/a", "nan", "null", "#n/a")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One remark on a table.
+
+    `kind` is error, constant, duplicate, determined, rare_levels, missing, missing_mark or spelling.
+    """
+
+    kind: str
+    columns: tuple[Hashable, ...]
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def diagnose(data: Any, types: Types = None) -> list[Finding]:
+    """List every finding at once, including the columns that a test would refuse."""
+    frame = as_frame(data)
+    kinds = declared_kinds(Names(frame.columns), types)
+    columns, errors = [], []
+    for j, (name, cells) in enumerate(frame.items()):
+        try:
+            columns.append(typed_column(name, cells, kinds.get(j)))
+        except DataError as error:
+            errors.append(Finding("error", (name,), str(error)))
+    return errors + (findings(Table(columns)) if columns else [])
+
+
+def findings(table: Table) -> list[Finding]:
+    found = [
+        Finding(kind, (column.name,), f"Column {column.name!r} {remark}")
+        for column in table.columns
+        for kind, remark in _remarks(column)
+    ]
+    for z, x in np.argwhere(table.recodings):
+        pair = (table.names[z], table.names[x])
+        if not table.recodings[x, z]:
+            message = f"Column {pair[0]!r} determines {pair[1]!r}. Consider dropping one."
+            found.append(Finding("determined", pair, message))
+        elif z < x:
+            message = f"Columns {pair[0]!r} and {pair[1]!r} are duplicates, up to units or coding. Drop one."
+            found.append(Finding("duplicate", pair, message))
+    return found
+
+
+def respelt_levels(column: Column) -> list[str]:
+    """The first few levels that differ only in letter case or surrounding spaces."""
+    spellings: dict[str, list[str]] = {}
+    for level in column.levels:
+        if isinstance(level, str):
+            spellings.setdefault(level.strip().casefold(), []).append(level)
+    return next((group for group in spellings.values() if len(group) > 1), [])
+
+
+def _remarks(column: Column) -> Iterator[tuple[str, str]]:
+    if column.is_constant:
+        yield "constant", f"is {'constant' if len(column.present) else 'empty'}, so it gets no edge."
+        return
+    if gaps := len(column.missing_rows):
+        yield "missing", f"is missing in {gaps} of {len(column)} rows, which its queries leave out."
+    if not column.is_label:
+        return
+    if rare := [level for level, n in zip(column.levels, column.level_counts) if 0 < n < RARE_LEVEL_ROWS]:
+        yield "rare_levels", f"has rare levels, under {RARE_LEVEL_ROWS} rows: {listing(rare)}. Merging adds power."
+    if marks := [level for level in column.levels if str(level).strip().casefold() in MISSING_MARKS]:
+        yield "missing_mark", f"has the level {marks[0]!r}. If that means missing, replace it with NaN."
+    if respelt := respelt_levels(column):
+        yield "spelling", f"has the levels {listing(respelt)}, which differ only in case or spaces."

@@ -1,0 +1,174 @@
+"""Turn a Series into a typed column, or say why it cannot be one."""
+
+import datetime
+import re
+from collections.abc import Hashable
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ci_plugins.errors import DataError, OptionError, listing, suggestion
+from ci_plugins.table.column import LABEL_KINDS, Column, Kind
+
+KINDS: dict[str, Kind] = {
+    "continuous": "continuous",
+    "binary": "binary",
+    "categorical": "categorical",
+    "discrete": "categorical",
+    "ordinal": "ordinal",
+    "count": "count",
+}
+MOST_WHOLE_LEVELS = 10
+MOST_INFERRED_LEVELS = 100
+MOST_DECLARED_LEVELS = 1000
+
+_DATE = re.compile(
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][A-Za-z]{3}[- ]\d{2,4})([ T]\d\d?:.*)?"
+)
+_DRESSED_NUMBER = re.compile(r"[-+\u2212(]?[$€£¥]?\s?-?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£)]?")
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64, pd.Period)
+
+
+def parse_kind(name: Hashable, declared: object) -> Kind:
+    if not isinstance(declared, str) or declared.lower() not in KINDS:
+        raise OptionError(f"Column {name!r} has the unknown type {declared!r}. {suggestion(declared, KINDS)}")
+    return KINDS[declared.lower()]
+
+
+def typed_column(name: Hashable, cells: pd.Series, declared: Kind | None = None) -> Column:
+    """Type one column. A declared type wins over inference."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return _from_categorical(name, cells, declared)
+    if cells.dtype.kind in "biuf" and (cells.dtype.kind != "b" or declared not in (None, *LABEL_KINDS)):
+        return _from_numbers(name, cells.to_numpy(dtype=float, na_value=np.nan), declared)
+    return _from_objects(name, cells, declared)
+
+
+def _from_categorical(name: Hashable, cells: pd.Series, declared: Kind | None) -> Column:
+    if declared is not None and declared not in LABEL_KINDS:
+        return _from_objects(name, cells.astype(object), declared)
+    used = cells.cat.remove_unused_categories().cat
+    if declared == "ordinal" and not used.ordered:
+        return _from_objects(name, cells.astype(object), declared)
+    if declared is None:
+        _refuse_identifier(name, len(used.categories))
+        declared = "ordinal" if used.ordered and len(used.categories) > 2 else None
+    return _labels(name, used.codes.to_numpy(), used.categories.tolist(), declared)
+
+
+def _from_numbers(name: Hashable, numbers: np.ndarray, declared: Kind | None) -> Column:
+    missing = np.isnan(numbers)
+    numbers = np.where(missing, np.nan, numbers + 0.0)  # one bit pattern for NaN and for zero
+    if np.isinf(numbers).any():
+        raise DataError(
+            f"Column {name!r} holds an infinite value ({np.isinf(numbers).sum()} rows). "
+            "Replace it with a finite number, or with NaN if it means missing."
+        )
+    present = numbers[~missing]
+    if declared == "count" and ((present < 0) | (present != np.round(present))).any():
+        raise DataError(
+            f"Column {name!r} is declared a count, but holds negative or fractional numbers. "
+            "Declare it 'continuous'."
+        )
+    if declared in ("continuous", "count"):
+        return Column(name, declared, numbers)
+    if declared is None and len(set(present[:64].tolist())) > MOST_WHOLE_LEVELS:
+        return Column(name, "continuous", numbers)
+    distinct = np.unique(present)
+    whole = bool((distinct == np.round(distinct)).all() and (np.abs(distinct) < 2**53).all())
+    if declared is None and len(distinct) != 2 and not (whole and 2 < len(distinct) <= MOST_WHOLE_LEVELS):
+        return Column(name, "continuous", numbers)
+    codes = np.where(missing, -1, np.searchsorted(distinct, numbers))
+    return _labels(name, codes, (distinct.astype(np.int64) if whole else distinct).tolist(), declared)
+
+
+def _from_objects(name: Hashable, cells: pd.Series, declared: Kind | None) -> Column:
+    try:
+        codes, found = pd.factorize(cells)
+    except TypeError:
+        raise DataError(f"Column {name!r} holds lists or other containers. Give each cell one value.") from None
+    distinct = [value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in found]
+    if distinct and declared in (None, "binary", "categorical") and all(type(v) is bool for v in distinct):
+        return _labels(name, codes, distinct, declared)
+    parsed = [_as_number(value) for value in distinct]
+    text = [value for value, number in zip(distinct, parsed) if number is None]
+    # As labels, '01' and '1' are different, and so are long codes that round to one float.
+    if not text and (declared not in ("binary", "categorical") or len(set(parsed)) == len(parsed)):
+        return _from_numbers(name, np.array([*parsed, np.nan], dtype=float)[codes], declared)
+    if declared == "ordinal":
+        raise DataError(
+            f"Column {name!r} is declared ordinal, but its text has no order. Give it as "
+            "pandas.Categorical(values, categories=[lowest, ..., highest], ordered=True), or as numbers."
+        )
+    if declared not in LABEL_KINDS:
+        _refuse_disguised(name, text)
+        text_rows = int(np.isin(codes, [code for code, number in enumerate(parsed) if number is None]).sum())
+        numbers = len(distinct) - len(text)
+        mostly_numbers = numbers >= len(text) and (numbers > 2 or 2 * text_rows < (codes >= 0).sum())
+        if declared is not None or mostly_numbers:
+            raise DataError(
+                f"Column {name!r} holds {'numbers and ' * (numbers > 0)}the text {listing(text, 3)} "
+                f"({text_rows} rows). If {text[0]!r} means missing, replace it with NaN (command line: "
+                f"--missing {text[0]!r}). If the values are labels, declare the column 'categorical'."
+            )
+        _refuse_identifier(name, len(distinct))
+    return _labels(name, codes, distinct, declared)
+
+
+def _as_number(value: object) -> float | None:
+    if isinstance(value, Real | Decimal) or (isinstance(value, str) and "_" not in value):
+        try:
+            return float(value)
+        except (ValueError, OverflowError):
+            return None
+    return None
+
+
+def _refuse_disguised(name: Hashable, text: list[Any]) -> None:
+    """Dates and formatted numbers would pass for labels when they are few."""
+    dates = [v for v in text if isinstance(v, _TIMES) or (isinstance(v, str) and _DATE.fullmatch(v.strip()))]
+    if 2 * len(dates) > len(text):
+        raise DataError(
+            f"Column {name!r} holds dates or times, such as {str(dates[0])!r}. Convert it to a number, "
+            "such as days since the start, or drop it (command line: --drop)."
+        )
+    if any(isinstance(value, complex) for value in text):
+        raise DataError(f"Column {name!r} holds complex numbers. Split it into two real columns.")
+    dressed = [value for value in text if isinstance(value, str) and _DRESSED_NUMBER.fullmatch(value.strip())]
+    if 2 * len(dressed) >= len(text) > 0:
+        raise DataError(
+            f"Column {name!r} holds numbers written as text, such as {dressed[0]!r}. Name a decimal comma or "
+            "a thousands separator when reading (command line: --decimal ',' or --thousands ','), and "
+            "remove units. If the values are labels, declare the column 'categorical'."
+        )
+
+
+def _refuse_identifier(name: Hashable, n_levels: int) -> None:
+    if n_levels > MOST_INFERRED_LEVELS:
+        raise DataError(
+            f"Column {name!r} has {n_levels} different labels, more than {MOST_INFERRED_LEVELS}, so it looks "
+            "like an identifier. Drop it (command line: --drop), or merge its levels."
+        )
+
+
+def _labels(name: Hashable, codes: np.ndarray, levels: list[Any], declared: Kind | None) -> Column:
+    kind = declared or ("binary" if len(levels) == 2 else "categorical")
+    if kind == "binary" and len(levels) > 2:
+        raise DataError(
+            f"Column {name!r} is declared binary, but has {len(levels)} values: {listing(levels)}. "
+            "Declare it 'categorical', or recode it."
+        )
+    if len(levels) > MOST_DECLARED_LEVELS:
+        raise DataError(
+            f"Column {name!r} is declared {kind}, but has {len(levels)} levels, and the limit is "
+            f"{MOST_DECLARED_LEVELS}. Merge its levels, or declare it 'continuous'."
+        )
+    order = list(range(len(levels)))
+    if kind != "ordinal":
+        counts = np.bincount(codes.astype(np.intp) + 1, minlength=len(levels) + 1)[1:].tolist()
+        order.sort(key=lambda code: (-counts[code], repr(levels[code])))
+    recode = np.append(np.argsort(order), np.nan)  # the code -1 picks the NaN
+    return Column(name, kind, recode[codes], tuple(levels[code] for code in order))

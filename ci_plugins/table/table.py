@@ -1,0 +1,136 @@
+"""A table of typed columns, and the lookup of columns by name or position."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ci_plugins.errors import DataError, OptionError, listing, suggestion
+from ci_plugins.table.column import Column, Kind
+from ci_plugins.table.inference import parse_kind, typed_column
+from ci_plugins.table.recodings import find_recodings
+
+Key = Hashable
+Types = Sequence[str | None] | Mapping[Any, str] | None
+
+MOST_DESIGN_COLUMNS = 10_000
+
+
+def as_frame(data: Any, role: str = "The table") -> pd.DataFrame:
+    """Check the shape and the names. An array's columns are named by their positions."""
+    if isinstance(data, np.ndarray) and (data.ndim == 2 or data.dtype.names):
+        data = pd.DataFrame(data, copy=False)
+    if not isinstance(data, pd.DataFrame):
+        shape = f" of shape {data.shape}" if hasattr(data, "shape") else ""
+        raise DataError(
+            f"{role} must be a pandas DataFrame or a two-dimensional array, not {type(data).__name__}{shape}."
+        )
+    if not data.columns.is_unique:
+        repeated = data.columns[data.columns.duplicated()].unique()
+        raise DataError(f"{role} repeats the column name {listing(repeated)}. Give each column its own name.")
+    return data
+
+
+class Names:
+    """Column names in order. An integer is a position, and anything else is a name."""
+
+    def __init__(self, names: Iterable[Hashable]) -> None:
+        self.names = tuple(names)
+        self._positions: dict[Hashable, int] = {name: j for j, name in enumerate(self.names)}
+        self._positions.update((j, j) for j in range(len(self.names)))
+
+    def position(self, key: Key) -> int:
+        try:
+            return self._positions[key]
+        except (KeyError, TypeError):
+            if isinstance(key, int | np.integer):
+                raise OptionError(
+                    f"There is no column at position {key}: positions go from 0 to {len(self.names) - 1}."
+                ) from None
+            raise OptionError(f"There is no column {key!r}. {suggestion(key, self.names)}") from None
+
+    def positions(self, keys: Any) -> list[int]:
+        """The positions of several columns, of a single one, or of none."""
+        if keys is None:
+            return []
+        if isinstance(keys, str) or not hasattr(keys, "__iter__"):
+            return [self.position(keys)]
+        return [self.position(key) for key in keys]
+
+
+class Table(Names):
+    """Typed columns of one length."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        super().__init__(column.name for column in columns)
+        self.columns = tuple(columns)
+        self.n_rows = len(columns[0])
+
+    @classmethod
+    def of(cls, data: Any, types: Types = None) -> Table:
+        if isinstance(data, Table) and types is None:
+            return data
+        frame = as_frame(data)
+        if 0 in frame.shape:
+            raise DataError(f"The table is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns.")
+        _check_width(frame.shape[1])
+        kinds = declared_kinds(Names(frame.columns), types)
+        columns = [typed_column(name, cells, kinds.get(j)) for j, (name, cells) in enumerate(frame.items())]
+        _check_width(sum(len(column.levels) or 1 for column in columns))
+        return cls(columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, key: Key) -> Column:
+        return self.columns[self.position(key)]
+
+    @property
+    def types(self) -> dict[Hashable, Kind]:
+        return {column.name: column.kind for column in self.columns}
+
+    @cached_property
+    def content_order(self) -> list[int]:
+        """Positions in an order that moving columns about does not change. Ties are broken in it."""
+        return sorted(range(len(self)), key=lambda j: (self.columns[j].fingerprint, str(self.names[j])))
+
+    @cached_property
+    def recodings(self) -> np.ndarray:
+        """Entry [z, x] says that column x is a copy, a conversion or a grouping of column z."""
+        return find_recodings(self.columns)
+
+    def complete_rows(self, positions: Iterable[int]) -> np.ndarray | None:
+        """The rows with no missing cell in these columns, or None if that is every row."""
+        gaps = [rows for j in positions if len(rows := self.columns[j].missing_rows)]
+        return np.delete(np.arange(self.n_rows), np.concatenate(gaps)) if gaps else None
+
+    def take(self, rows: np.ndarray | None) -> Table:
+        return self if rows is None else Table([column.take(rows) for column in self.columns])
+
+
+def declared_kinds(names: Names, types: Types) -> dict[int, Kind]:
+    if types is None:
+        return {}
+    if isinstance(types, str) or not isinstance(types, Iterable):
+        raise OptionError(f"types must be a list with one type for each column, or a dict, not {types!r}.")
+    if not hasattr(types, "items"):
+        if len(types) != len(names.names):
+            raise OptionError(
+                f"types lists {len(types)} types for {len(names.names)} columns. Give one for each column "
+                "(causal-learn's cdnod appends one more), or a dict for some of them."
+            )
+        types = dict(enumerate(types))
+    by_position = {names.position(key): kind for key, kind in types.items()}
+    return {j: parse_kind(names.names[j], kind) for j, kind in by_position.items() if kind is not None}
+
+
+def _check_width(width: int) -> None:
+    if width > MOST_DESIGN_COLUMNS:
+        raise DataError(
+            f"The table has {width:,} columns, counting each level of a label as one, and the limit is "
+            f"{MOST_DESIGN_COLUMNS:,}. Select the columns that matter first."
+        )

@@ -90,13 +90,21 @@ class IndependenceTest(CIT_Base):
         """For each row (x, y, *z) of positions, is the p-value above alpha?"""
         return self._separates(np.ascontiguousarray(queries, np.int64), np.broadcast_to(alpha, len(queries)))
 
-    def rough_dependence(self, queries: np.ndarray) -> np.ndarray:
+    def pvalues(self, queries: np.ndarray) -> np.ndarray:
+        """The p-value for each row (x, y, *z) of positions."""
+        return np.array([self._result(self._canonical(row)).pvalue for row in queries.tolist()])
+
+    def rough_dependence(self, queries: np.ndarray) -> np.ndarray | None:
         """A quick linear z-score for each query, by which a search tries likely separators first."""
         shape = Geometry(*self._gram.geometries(np.ascontiguousarray(queries, np.int64)).T)
         dof = np.maximum(shape.rank_x * shape.rank_y, 1)
         scale = 2 / (9 * dof)  # Wilson and Hilferty's normal approximation to chi-squared
         score = (np.cbrt((shape.n - shape.rank_z) * shape.explained / dof) - 1 + scale) / np.sqrt(scale)
         return np.where(determined(shape), np.inf, score)
+
+    def prepare_search(self, alpha: float) -> None:
+        """Hear a search's alpha. The search then reports queries with no answer itself, at its end."""
+        self.warns = False
 
     def on_rows(self: Test, rows: np.ndarray) -> Test:
         """The same test on some of the rows, with a cache of its own in memory."""
@@ -107,7 +115,7 @@ class IndependenceTest(CIT_Base):
         return {}
 
     def _separates(self, queries: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-        return np.array([self._result(self._canonical(row)).pvalue for row in queries.tolist()]) > alpha
+        return self.pvalues(queries) > alpha
 
     @cached_property
     def _gram(self) -> Gram:
@@ -173,8 +181,12 @@ class IndependenceTest(CIT_Base):
                 "depth in its fci, and max_depth in discover."
             )
         if unknown:
-            known = {*inspect.signature(type(self)).parameters, "types", "cache_path", "seed"}
-            refuse_keywords(owner, unknown, sorted(known - {"data", "unknown", "common"}))
+            refuse_keywords(owner, unknown, self.keywords())
+
+    @classmethod
+    def keywords(cls) -> list[str]:
+        named = [name for name, p in inspect.signature(cls).parameters.items() if p.kind != p.VAR_KEYWORD]
+        return list(dict.fromkeys([*named[1:], "types", "cache_path", "seed"]))
 
     def __deepcopy__(self: Test, memo: dict[int, Any]) -> Test:
         return self  # causal-learn copies its graph, and the test with it, several times

@@ -1,7 +1,8 @@
 """Answers already worked out: always in memory, and on disk where a path is given."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from ci_plugins.independence.cache_file import CacheFile
 from ci_plugins.independence.result import Bounds, CIResult
 
 Positions = tuple[int, ...]
+Answers = list[tuple[Positions, CIResult | Bounds]]
 CachePath = str | os.PathLike[str] | None
 
 
@@ -29,6 +31,7 @@ class Cache:
         self.results: dict[Positions, CIResult] = {}
         self.bounds: dict[Positions, Bounds] = {}
         self.hits = self.misses = 0
+        self._journal: Answers | None = None
 
     def result(self, query: Positions) -> CIResult | None:
         found = self.results.get(query)
@@ -45,15 +48,32 @@ class Cache:
         return self.bounds.get(query, _NOTHING_KNOWN)
 
     def keep(self, query: Positions, answer: CIResult | Bounds) -> None:
-        self.misses += 1
-        if isinstance(answer, CIResult):
-            self.results[query] = answer
-        else:
-            self.bounds[query] = answer
+        self.adopt([(query, answer)])
+        if self._journal is not None:
+            self._journal.append((query, answer))
         if self.file:
             is_result = isinstance(answer, CIResult)
             if key := self._key(b"result" if is_result else b"bounds", query):
                 self.file.put(key, list(vars(answer).values()) if is_result else answer)
+
+    def adopt(self, answers: Answers) -> None:
+        """Take answers into memory, as from a worker that has already written them to the disk."""
+        self.misses += len(answers)
+        for query, answer in answers:
+            if isinstance(answer, CIResult):
+                self.results[query] = answer
+            else:
+                self.bounds[query] = answer
+
+    @contextmanager
+    def journal(self) -> Iterator[Answers]:
+        """Collect the answers that are kept meanwhile."""
+        self._journal = []
+        try:
+            yield self._journal
+        finally:
+            self._journal = None
+            self.flush()
 
     def flush(self) -> None:
         if self.file:

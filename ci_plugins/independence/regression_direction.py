@@ -11,13 +11,14 @@ import numpy as np
 
 from ci_plugins.independence.query import Query
 from ci_plugins.models.families import Family, Multinomial, Poisson
-from ci_plugins.models.gram import Geometry
+from ci_plugins.models.gram import Geometry, orthonormal
 from ci_plugins.models.nested import NestedFits, margins, match_margins
 from ci_plugins.models.newton import Fit, maximise, solve_information
 from ci_plugins.models.tails import chi2_enough, chi2_log_tail, f_log_tail
 
 MOST_COEFFICIENTS = 5000
 _PERFECT_FIT = -1e-4  # a log-likelihood above this means that Z separates the classes completely
+_TOLERATED_INFLATION = 1.2  # of the F statistic; it would take a level of 0.05 to 0.074
 _MODELS = {"binary": "logistic", "categorical": "multinomial logistic", "ordinal": "proportional-odds"}
 
 
@@ -122,7 +123,30 @@ def _calibrated(shape: Geometry, dof: float, kind: str, ratio: float, score: flo
 def _quasi_poisson(family: Poisson, null: Fit, shape: Geometry) -> Evidence:
     fit = maximise(family, family.padded(null.coefficients))
     residual_dof = shape.n - shape.rank_z - shape.rank_x
-    dispersion = max(family.pearson(fit.coefficients) / residual_dof, 1e-12)
+    mean = family.predict(fit.coefficients, family.design.matrix)[0]
+    squares = (family.response - mean) ** 2 / mean
+    dispersion = max(float(family.weights @ squares) / residual_dof, 1e-12)
     statistic = max(2 * (fit.log_likelihood - null.log_likelihood), 0.0) / shape.rank_x / dispersion
-    log_pvalue = f_log_tail(statistic, shape.rank_x, residual_dof)
-    return Evidence(log_pvalue, statistic, shape.rank_x, "F test in a quasi-Poisson model")
+    inflation, words = _dispersion_inflation(family, null, squares), "F test in a quasi-Poisson model"
+    if inflation > _TOLERATED_INFLATION:
+        words += f", divided by {inflation:.2f} because the dispersion grows with the mean"
+    else:
+        inflation = 1.0
+    return Evidence(f_log_tail(statistic / inflation, shape.rank_x, residual_dof), statistic, shape.rank_x, words)
+
+
+def _dispersion_inflation(family: Poisson, null: Fit, squares: np.ndarray) -> float:
+    """The dispersion in the rows that inform about the predictor, over the dispersion in all rows.
+
+    Quasi-Poisson takes the two to be equal. In negative binomial counts the dispersion is linear in
+    the mean, and the rows with large means count most.
+    """
+    features, weights, n_null = family.design.matrix, family.weights, len(null.coefficients)
+    mean = family.predict(null.coefficients, features[:n_null])[0]
+    centred = mean - np.average(mean, weights=weights)
+    if np.ptp(mean) < 1e-9 * mean.max() or not squares.any():
+        return 1.0
+    scaled = features * np.sqrt(weights * mean)
+    leverage = np.sum(orthonormal(scaled[n_null:], orthonormal(scaled[:n_null])) ** 2, axis=0)
+    slope = (weights * centred) @ squares / ((weights * centred) @ centred)
+    return 1 + slope * (leverage @ centred) / max(leverage.sum(), 1.0) / np.average(squares, weights=weights)

@@ -165,10 +165,6 @@ class Poisson(Family):
     def predict(self, coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
         return np.exp(np.clip(coefficients @ features, -300, 300))[None]
 
-    def pearson(self, coefficients: np.ndarray) -> float:
-        mean = self.predict(coefficients, self.design.matrix)[0]
-        return float(self.weights @ ((self.response - mean) ** 2 / mean))
-
 
 FAMILIES: dict[Kind, type[Family]] = {
     "binary": Multinomial,

@@ -1,0 +1,1 @@
+"""PC and FCI over any test: the skeleton, orientation, background knowledge and the result."""

@@ -1,0 +1,63 @@
+"""The skeleton: remove each edge that some conditioning set separates (PC-stable)."""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+
+import numpy as np
+
+from ci_plugins.search.candidates import Batch, Pools, count_sets
+from ci_plugins.search.inquiry import Inquiry
+from ci_plugins.search.knowledge import Knowledge
+from ci_plugins.search.separators import Pair, first_separators
+
+
+class Skeleton:
+    """The adjacencies, and the record of how they came about."""
+
+    def __init__(self, inquiry: Inquiry, knowledge: Knowledge, max_depth: int | None) -> None:
+        self.inquiry = inquiry
+        self.knowledge = knowledge
+        self.max_depth = max_depth
+        self.banned = knowledge.barred & knowledge.barred.T
+        self.adjacent = ~self.banned & ~np.eye(len(self.banned), dtype=bool)
+        self.steps: list[tuple[Pools, int]] = []
+        self._separators: dict[Pair, tuple[int, ...]] = {}  # the empty set, which most pairs have, is left out
+
+    def prune_by_neighbours(self) -> None:
+        self.prune("Skeleton", lambda: Pools.neighbours(self.adjacent, self.knowledge), 0)
+
+    def prune(self, title: str, current_pools: Callable[[], Pools], first_size: int) -> None:
+        """Go through the set sizes. The pools are frozen for each size, so no order of pairs matters."""
+        required = self.knowledge.required | self.knowledge.required.T
+        for size in count(first_size) if self.max_depth is None else range(first_size, self.max_depth + 1):
+            pools, pairs = current_pools(), np.argwhere(np.triu(self.adjacent & ~required))
+            pool_sizes = pools.sizes(pairs) if size else np.array([len(pairs)])
+            if size and len(pool_sizes) <= size:
+                return
+            self.inquiry.forecast(pool_sizes, size, self.max_depth, self.hub)
+            self.inquiry.begin(f"{title}, depth {size}", count_sets(pool_sizes, size))
+            found = first_separators(self.inquiry, pools.batches(pairs, size), len(pairs), size)
+            removed = found[:, -1] > 0
+            x, y = pairs[removed].T
+            self.adjacent[x, y] = self.adjacent[y, x] = False
+            if size:
+                self._separators.update(zip(zip(x.tolist(), y.tolist()), map(tuple, found[removed, :-1].tolist())))
+            self.steps.append((pools, size))
+
+    def separator(self, x: int, y: int) -> tuple[int, ...] | None:
+        """The set that removed the edge, or None if no test did."""
+        if self.adjacent[x, y] or self.banned[x, y]:
+            return None
+        return self._separators.get((min(x, y), max(x, y)), ())
+
+    def tried(self, pairs: np.ndarray) -> Iterator[Batch]:
+        """Every query that these surviving edges went through."""
+        for pools, size in self.steps:
+            yield from pools.batches(pairs, size)
+
+    @property
+    def hub(self) -> int:
+        return int(self.adjacent.sum(axis=1).argmax())
+
+    def neighbours(self) -> list[list[int]]:
+        return [np.flatnonzero(row).tolist() for row in self.adjacent]

@@ -1,0 +1,42 @@
+"""How often each edge comes up when the search is repeated on half of the rows."""
+
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ci_plugins.errors import check_whole
+from ci_plugins.search.choice import AnyTest
+from ci_plugins.search.export import listed_edges
+from ci_plugins.search.graph import ARROW, MarkedGraph
+from ci_plugins.search.run import Search, progress_bar
+from ci_plugins.search.workers import Workers
+
+
+def stability(
+    search: Search, test: AnyTest, graph: MarkedGraph, n_resamples: int, n_jobs: int, seed: int, progress: bool
+) -> pd.DataFrame:
+    check_whole("n_resamples", n_resamples, 1)
+    names = search.names.names
+    seeds = np.random.SeedSequence(seed).spawn(n_resamples)
+    with Workers(test, n_jobs) as workers, progress_bar(total=n_resamples, desc="Halves", disable=not progress) as bar:
+        halves = workers.each(partial(_search_half, search), seeds, bar)
+    edges = Counter(end for half in halves for end in half.ends())
+    heads = Counter((a, b) for half in halves for a, b in half.ends() if half.marks[a][b] == ARROW)
+    listed = listed_edges(names, graph)
+    listed += [(a, b, "") for a, b in edges if b not in graph.marks[a] and (str(names[a]), a) < (str(names[b]), b)]
+    listed.sort(key=lambda edge: (-edges[edge[:2]], str(names[edge[0]]), str(names[edge[1]])))
+    rows = [
+        (names[a], names[b], kind, *(count / n_resamples for count in (edges[a, b], heads[a, b], heads[b, a])))
+        for a, b, kind in listed
+    ]
+    return pd.DataFrame(rows, columns=["source", "target", "kind", "share", "forward", "backward"])
+
+
+def _search_half(search: Search, test: AnyTest, seed: np.random.SeedSequence) -> MarkedGraph:
+    """Rows are drawn without replacement: a repeated row makes unrelated columns look dependent."""
+    n_rows = test.table.n_rows
+    half = test.on_rows(np.sort(np.random.default_rng(seed).permutation(n_rows)[: (n_rows + 1) // 2]))
+    half.warns = False
+    return search.run(half)[0]

@@ -12,7 +12,8 @@ import numpy as np
 from ci_plugins.independence.query import Query
 from ci_plugins.models.families import Family, Multinomial, Poisson
 from ci_plugins.models.gram import Geometry, orthonormal
-from ci_plugins.models.nested import NestedFits, margins, match_margins
+from ci_plugins.models.margins import match_margins
+from ci_plugins.models.nested import NestedFits
 from ci_plugins.models.newton import Fit, maximise, solve_information
 from ci_plugins.models.tails import chi2_enough, chi2_log_tail, f_log_tail
 
@@ -89,11 +90,7 @@ def _ratio_and_score(family: Family, null: Fit, shape: Geometry, n_levels: int, 
     if isinstance(family, Multinomial) and n_levels:
         # The table of observed and expected counts bounds both. Its G² is at most the gain of one
         # step of proportional fitting, and its X² overstates the information, which Z only lowers.
-        observed, expected = margins(family, at_null, n_levels)
-        ratio = 2 * float(np.vdot(observed, np.log(np.maximum(observed, 1e-300) / expected)))
-        score = float(np.vdot(observed - expected, observed / expected - 1))
-        if uses_ratio and ratio <= enough:
-            start = match_margins(at_null, observed, expected)
+        start, ratio, score = match_margins(family, at_null, n_levels)
     elif isinstance(family, Multinomial) and enough < math.inf:
         # Böhning's matrix lies above the information everywhere, so it too bounds both.
         slopes = family.gradient(at_null)[-1]

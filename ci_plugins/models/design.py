@@ -1,7 +1,8 @@
 """The design matrix: an intercept, one row per number, and indicators for all levels but the first."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,11 @@ _MOST_DENSE_LEVELS = 5
 _LEAST_ROWS_TO_COLLAPSE = 1000
 _MOST_CELLS_PER_ROW = 4096  # beyond this many possible cells for each row, rows hardly ever repeat
 
-Rows = np.ndarray | slice | None
 
-
-def term_width(column: Column) -> int:
-    return max(len(column.levels) - 1, 0) if column.is_label else 1
+@lru_cache(maxsize=4)
+def ones(n_rows: int) -> np.ndarray:
+    """A shared array, which callers must not write to."""
+    return np.ones(n_rows)
 
 
 class Design:
@@ -33,25 +34,20 @@ class Design:
         self.width = width
 
     @classmethod
-    def of(cls, columns: Sequence[Column], n_rows: int, rows: Rows = None) -> "Design":
+    def of(cls, columns: Sequence[Column], n_rows: int, rows: np.ndarray | None = None) -> "Design":
         """Build the design on `rows`, which are `n_rows` in number and have no missing cell."""
-        n_sparse = sum(len(column.levels) > _MOST_DENSE_LEVELS for column in columns)
-        n_dense = 1 + sum(term_width(c) for c in columns if len(c.levels) <= _MOST_DENSE_LEVELS)
-        dense, sparse = np.empty((n_dense, n_rows)), np.empty((n_sparse, n_rows), np.int32)
-        dense[0] = 1.0
-        places, width, n_sparse = [0], 1, 0
+        blocks, codes, places, width = [ones(n_rows)[None]], [], [0], 1
         for column in columns:
-            cells = column.encoded if rows is None else column.encoded[rows]
-            added = term_width(column)
             if len(column.levels) > _MOST_DENSE_LEVELS:
-                sparse[n_sparse] = np.where(cells > 0, cells + (width - 1), -1)
-                n_sparse += 1
+                cells = column.codes if rows is None else column.codes[rows]
+                codes.append(np.where(cells > 0, cells + np.int32(width - 1), np.int32(-1)))
+                width += len(column.levels) - 1
             else:
-                for level in range(added):
-                    dense[len(places)] = cells == level + 1 if column.is_label else cells
-                    places.append(width + level)
-            width += added
-        return cls(dense, np.array(places), sparse, width)
+                blocks.append(column.features if rows is None else column.features.take(rows, axis=1))
+                places += range(width, width + len(blocks[-1]))
+                width += len(blocks[-1])
+        sparse = np.array(codes) if codes else np.empty((0, n_rows), np.int32)
+        return cls(np.concatenate(blocks), np.array(places), sparse, width)
 
     @classmethod
     def of_matrix(cls, matrix: np.ndarray) -> "Design":
@@ -72,20 +68,17 @@ class Design:
 def distinct_rows(columns: Sequence[Column], rows: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray]:
     """Collapse repeated rows where that pays: one row for each distinct cell, and the cell's count."""
     n_rows = len(columns[0]) if rows is None else len(rows)
-    n_cells = 1
-    for column in columns:
-        n_cells *= column.n_distinct if n_rows >= _LEAST_ROWS_TO_COLLAPSE else 1
-        if n_rows < _LEAST_ROWS_TO_COLLAPSE or n_cells > _MOST_CELLS_PER_ROW * n_rows or (
-            2 * column.n_distinct > n_rows
-        ):
-            return rows, np.ones(n_rows)
+    sizes = [column.n_distinct for column in columns] if n_rows >= _LEAST_ROWS_TO_COLLAPSE else [n_rows]
+    n_cells = prod(sizes)
+    if 2 * max(sizes) > n_rows or n_cells > _MOST_CELLS_PER_ROW * n_rows:
+        return rows, ones(n_rows)
     cell = columns[0].codes.astype(np.intp)
     for column in columns[1:]:
         cell *= column.n_distinct
         cell += column.codes
     if rows is not None:
         cell = cell[rows]
-    if n_cells > n_rows:
+    if n_cells > 4 * n_rows:
         cell = pd.factorize(cell)[0]
     counts = np.bincount(cell)
     example = np.empty(len(counts), np.intp)

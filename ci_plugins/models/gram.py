@@ -11,6 +11,7 @@ from ci_plugins.table import Table
 
 _CELLS_PER_CHUNK = 1 << 21
 _LOST_DIGITS = 1e-7  # a pivot this small, against the whole column, is worked out again by QR
+_NOTHING = 1e-32  # stands for a residual of zero, so that the F statistic stays finite
 _COLLINEAR = 1e-10  # on the length of a residual, against the length of its column
 
 
@@ -90,7 +91,7 @@ class Gram:
             spread_x=np.inf,  # unknown in the table's own scale, so no bound may rest on it
             spread_y=np.inf,
             explained=np.sum(overlap**2),
-            unexplained=max(np.sum((smaller - overlap @ larger) ** 2), 1e-32),
+            unexplained=max(np.sum((smaller - overlap @ larger) ** 2), _NOTHING),
         )
 
 
@@ -111,8 +112,8 @@ def orthonormal(features: np.ndarray, against: np.ndarray | None = None) -> np.n
 def _sweep(block: np.ndarray, size: int, begin: int, end: int, until: int, scale: np.ndarray) -> tuple[int, bool]:
     """Eliminate the pivots begin..end from the rows before `until`, and zero those with nothing left.
 
-    Return the rank, and whether rounding leaves it in doubt. `scale` is negative for an indicator,
-    whose pivot is zero as a matter of course.
+    Return the rank, and whether rounding leaves it in doubt. `scale` is negative for a pivot that
+    may be zero as a matter of course, such as an indicator's.
     """
     rank, doubt = 0, False
     for j in range(begin, end):
@@ -160,9 +161,12 @@ def _project(
             offsets[t] = size
             if t < n_terms - 2:
                 recoded |= recodings[column, queries[q, 0]] or recodings[column, queries[q, 1]]
+            may_vanish = n_levels[column] > 0
+            for u in range(min(t, n_terms - 2)):  # a number that an earlier label fixes leaves exactly nothing
+                may_vanish |= n_levels[terms[u]] > 0 and recodings[terms[u], column]
             for j in range(starts[column], starts[column] + max(n_levels[column], 1)):
                 feature[size] = j
-                scale[size] = -max(products[j, j], 1.0) if n_levels[column] else products[j, j]
+                scale[size] = -max(products[j, j], 1.0) if may_vanish else products[j, j]
                 size += 1
         offsets[n_terms] = size
         at_x, at_y = offsets[n_terms - 2], offsets[n_terms - 1]
@@ -193,7 +197,8 @@ def _project(
                 if block[j, j] > 0:
                     levels, rarest = levels + 1, min(rarest, block[j, j])
             found[q, 4 + side], found[q, 6 + side] = levels if n_levels[terms[t]] else 2, rarest
-        two_labels, g_squared = scale[at_x] < 0 and scale[at_y] < 0, 0.0
+        x, y = queries[q, 0], queries[q, 1]
+        two_labels, g_squared = n_levels[x] > 0 and n_levels[y] > 0, 0.0
         for i in range(at_x, at_y if two_labels and n_terms == 2 else 0):
             for j in range(at_y, size):
                 if block[i, j] > 0:
@@ -211,8 +216,13 @@ def _project(
             for j in range(at_y, size):
                 if block[i, i] > 0 and block[j, j] > 0:
                     explained += block[j, i] ** 2 / (block[i, i] * block[j, j])
-        doubt = n > 0 and (doubt or doubt_x or doubt_y or (not two_labels and 1 - explained < _LOST_DIGITS))
+        unexplained = 1 - explained
+        if (n_levels[x] and recodings[x, y]) or (n_levels[y] and recodings[y, x]):
+            unexplained = _NOTHING
+        elif unexplained < _LOST_DIGITS and not two_labels:
+            doubt = True
+        doubt = n > 0 and not recoded and (doubt or doubt_x or doubt_y)
         any_doubt |= doubt
-        found[q, 10], found[q, 11], found[q, 12] = explained, 1 - explained, g_squared
+        found[q, 10], found[q, 11], found[q, 12] = explained, unexplained, g_squared
         found[q, 13], found[q, 14] = recoded, doubt
     return any_doubt

@@ -4,11 +4,10 @@ import numpy as np
 
 from ci_plugins.models.design import Design, distinct_rows
 from ci_plugins.models.families import FAMILIES, Family, Multinomial
+from ci_plugins.models.margins import match_margins
 from ci_plugins.models.newton import Fit, maximise
 from ci_plugins.models.store import FitStore
 from ci_plugins.table import Table
-
-_EMPTY_CELL = 1e-9  # the share of its expected count that an empty cell starts with
 
 
 class NestedFits:
@@ -47,40 +46,7 @@ class NestedFits:
                 return maximise(family, family.marginal())
             start = family.padded(self.fit(response, predictors[:-1], gaps).coefficients)
             if isinstance(family, Multinomial) and (n_levels := len(self.table.columns[predictors[-1]].levels)):
-                start = match_margins(start, *margins(family, start, n_levels))
+                start = match_margins(family, start, n_levels).coefficients
             return maximise(family, start)
 
         return self._fits.get((response, predictors, gaps), compute)
-
-
-def margins(family: Multinomial, smaller: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Counts by the last predictor's level and the class: observed, and expected by the fit without it."""
-    design, n_classes = family.design, family.n_classes
-    first = design.width - n_levels + 1
-    if len(design.sparse) and design.dense_features[-1] < first:
-        level = np.maximum(design.sparse[-1] - (first - 1), 0)
-    else:
-        level = (np.arange(1.0, n_levels) @ design.dense[len(design.dense) - n_levels + 1 :]).astype(np.intp)
-    observed = np.bincount(level * n_classes + family.response, family.weights, n_levels * n_classes)
-    observed = observed.reshape(n_levels, n_classes)
-    gradient = family.gradient(smaller)
-    excess = np.empty((n_levels, n_classes))
-    excess[1:, 1:] = gradient[first:]
-    excess[0, 1:] = gradient[0] - excess[1:, 1:].sum(axis=0)
-    excess[:, 0] = -excess[:, 1:].sum(axis=1)
-    return observed, np.maximum(observed - excess, 1e-10)
-
-
-def match_margins(smaller: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """One step of proportional fitting for the last predictor.
-
-    It never lowers the likelihood, is exact for a lone predictor, and takes empty cells straight to
-    the boundary that Newton's method would creep towards.
-    """
-    shift = np.log(np.maximum(observed, _EMPTY_CELL * np.minimum(expected, 1.0)) / expected)
-    shift[expected < 10 * _EMPTY_CELL] = 0.0
-    shift = shift[:, 1:] - shift[:, :1]
-    coefficients = smaller.reshape(-1, shift.shape[1]).copy()
-    coefficients[0] += shift[0]
-    coefficients[len(coefficients) - len(shift) + 1 :] += shift[1:] - shift[0]
-    return coefficients.ravel()

@@ -55,7 +55,8 @@ def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, 
             break
         step = solve_information(point.information, point.gradient)
         decrement = float(step @ point.gradient)
-        if decrement < _TOLERANCE:
+        # Once convergence is quadratic, the last step's gain is known to decrement² / previous.
+        if decrement < _TOLERANCE or decrement**2 < _TOLERANCE * previous < 1e-4:
             return Fit(coefficients + step, point.log_likelihood + decrement / 2)
         # Under separation the maximum is at infinity, and a plain step only cuts the decrement by a
         # factor of e. Every other step is then a long one.

@@ -15,7 +15,7 @@ AnyTest = IndependenceTest | ForeignTest
 
 
 def choose_test(
-    data: Any, test: Any, types: Types, cache_path: CachePath, seed: int, options: dict[str, Any], caller: Any
+    data: Any, /, test: Any, types: Types, cache_path: CachePath, seed: int, caller: Any, **options: Any
 ) -> tuple[Table, AnyTest]:
     """`options` are the keywords that the function `caller` did not know, meant for the test."""
     ours = REGISTERED.get(test) if isinstance(test, str) else None

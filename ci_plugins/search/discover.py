@@ -42,7 +42,7 @@ def discover(
     cache_path: an SQLite file, from which an interrupted search resumes.
     n_jobs: worker processes, as in joblib. The graph does not depend on it.
     """
-    table, chosen = choose_test(frame, test, types, cache_path, seed, test_options, discover)
+    table, chosen = choose_test(frame, test, types, cache_path, seed, discover, **test_options)
     knowledge = Knowledge.of(table, tiers, required, forbidden)
     search = Search(Names(table.names), table.content_order, knowledge, algorithm, alpha, max_depth)
     chosen.prepare_search(alpha)

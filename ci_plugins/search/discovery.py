@@ -91,7 +91,7 @@ class Discovery:
 
     def plot(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
         """Draw the graph, save it if `path` is given, and return matplotlib's Axes."""
-        return import_module("ci_plugins.plots").plot_graph(self, path, ax)
+        return import_module("ci_plugins.plots.graph").plot_graph(self, path, ax)
 
     def to_networkx(self) -> nx.DiGraph:
         """A DiGraph whose arcs carry `kind` and `pvalue`. A symmetric edge is a pair of arcs."""

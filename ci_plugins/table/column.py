@@ -69,6 +69,13 @@ class Column:
         return centred / np.sqrt(np.nansum(centred * centred) / len(self.present))
 
     @cached_property
+    def features(self) -> np.ndarray:
+        """One row with the encoded number, or an indicator row for each level but the first."""
+        if self.is_label:
+            return (self.values == np.arange(1, len(self.levels))[:, None]).astype(float)
+        return self.encoded[None]
+
+    @cached_property
     def codes(self) -> np.ndarray:
         """Whole numbers from 0 that are equal where the cells are equal, and -1 where one is missing."""
         if self.is_label:

@@ -1,0 +1,94 @@
+"""The arguments of the `ci-plugins` command.
+
+They stand outside the package, whose import loads causal-learn, so that --help answers at once.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"ci-plugins: error: {message} (see {self.prog} --help)\n")
+
+
+def _table_arguments() -> argparse.ArgumentParser:
+    parser = _Parser(add_help=False)
+    parser.add_argument("table", type=Path, help="delimited text with a header, or Parquet")
+    add = parser.add_argument_group("reading the table").add_argument
+    several: dict = {"nargs": "+", "action": "extend", "default": []}
+    add("--types", **several, metavar="NAME=TYPE", help="continuous, binary, categorical, ordinal or count")
+    add("--missing", **several, metavar="TEXT", help="marks of a missing cell, besides empty, NA, NaN and NULL")
+    add("--drop", **several, metavar="NAME", help="columns to leave out")
+    add("--sep", help="the separator (default: detected)")
+    add("--decimal", default=".", help="the decimal mark (default: .)")
+    add("--thousands", help="the thousands separator (default: none)")
+    add("--encoding", default="utf-8", help="utf-8 (default), utf-16 or latin-1")
+    add("--skip", type=int, default=0, metavar="LINES", help="lines above the header")
+    add = parser.add_argument_group("testing").add_argument
+    add("--test", help="regression_ci (default), model_x_crt, e_value, shift_crt, or one of causal-learn's")
+    add("--learner", choices=["linear", "spline"], help="for model_x_crt and e_value")
+    add("--target", type=Path, metavar="FILE", help="a table from the population in question; implies shift_crt")
+    add("--cache", type=Path, metavar="FILE", help="an SQLite file of answers, from which a stopped run resumes")
+    add("--seed", type=int, default=0)
+    return parser
+
+
+def _search_arguments() -> argparse.ArgumentParser:
+    parser = _Parser(add_help=False)
+    add = parser.add_argument_group("searching").add_argument
+    several: dict = {"nargs": "+", "action": "extend", "default": []}
+    add("--algorithm", choices=["pc", "fci"], default="pc", help="fci allows hidden common causes (default: pc)")
+    add("--alpha", type=float, default=0.01, help="the level of each test (default: 0.01)")
+    add("--tiers", **several, metavar="A,B", help="groups of columns, earliest first")
+    add("--required", **several, metavar="CAUSE,EFFECT", help="edges that must be there")
+    add("--forbidden", **several, metavar="CAUSE,EFFECT", help="directions that must not be")
+    add("--max-depth", type=int, metavar="N", help="the largest conditioning set")
+    add("--jobs", type=int, default=1, metavar="N", help="worker processes")
+    add("--plot", type=Path, metavar="FILE", help="save a picture: .png, .pdf or .svg")
+    add("--quiet", action="store_true", help="no progress bar")
+    return parser
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="ci-plugins", description="Causal discovery on a table of mixed columns.")
+    commands = top.add_subparsers(dest="command", required=True)
+    table, search = _table_arguments(), _search_arguments()
+
+    add = commands.add_parser("discover", parents=[table, search], help="find the graph").add_argument
+    add("--out", type=Path, metavar="FILE", help="save the edges: .csv, .tsv, .dot or .graphml")
+    add("--stability", action="store_true", help="also show how often each edge comes up in half of the rows")
+    add("--fdr", type=float, metavar="RATE", help="also list the edges that stand at this false discovery rate")
+
+    add = commands.add_parser("test", parents=[table], help="test two columns for independence").add_argument
+    add("x")
+    add("y")
+    add("--given", nargs="+", action="extend", default=[], metavar="NAME", help="columns to condition on")
+
+    add = commands.add_parser("effect", parents=[table, search], help="bound a causal effect").add_argument
+    add("cause")
+    add("effect")
+    add("--method", default="resampled", help="resampled (default), exact, exact_pair, lrt, lrt_heuristic, split_lrt")
+    add("--level", type=float, default=0.95, help="the confidence level (default: 0.95)")
+    add("--contrast", nargs=2, metavar=("A", "B"), help="two levels of the cause: the mean under B less that under A")
+    add("--outcome-level", metavar="LEVEL", help="the level of the effect whose probability is wanted")
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    try:
+        from ci_plugins.cli import run
+
+        return run(arguments)
+    except KeyboardInterrupt:
+        advice = "Run it again to resume." if arguments.cache else "With --cache FILE a stopped run resumes."
+        print(f"ci-plugins: interrupted. {advice}", file=sys.stderr)
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

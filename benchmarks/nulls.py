@@ -1,4 +1,4 @@
-"""Tables in which x and y are independent given the other columns."""
+"""Tables in which x and y are independent given the other columns, each with its keywords for a test."""
 
 from functools import partial
 from itertools import combinations_with_replacement
@@ -29,41 +29,38 @@ def pairing(kind_x, kind_y, rng, n=300, effect=0.0):
     z, group = rng.normal(size=n), rng.integers(3, size=n)
     x = draw(kind_x, 0.7 * z + 0.4 * (group - 1), rng)
     y = draw(kind_y, 0.6 * z - 0.5 * (group == 1) + effect * (x - x.mean()) / x.std(), rng)
-    return pd.DataFrame({"x": x, "y": y, "z": z, "group": group}), {"x": kind_x, "y": kind_y}
+    return pd.DataFrame({"x": x, "y": y, "z": z, "group": group}), {"types": {"x": kind_x, "y": kind_y}}
 
 
 def labels(n, shares, rng):
     """Independent labels x, y and perhaps z. A whole number stands for that many even levels."""
     shares = [np.full(s, 1 / s) if isinstance(s, int) else np.array(s) for s in shares]
     cells = {name: rng.choice(len(p), n, p=p / p.sum()) for name, p in zip("xyz", shares)}
-    return pd.DataFrame(cells), dict.fromkeys(cells, "categorical")
+    return pd.DataFrame(cells), {"types": dict.fromkeys(cells, "categorical")}
 
 
 def label_and_number(n, shares, rng, noise="normal"):
     frame, _ = labels(n, [shares], rng)
     z = rng.normal(size=n)
-    return frame.assign(y=z + getattr(rng, noise)(size=n), z=z), {"x": "categorical"}
+    return frame.assign(y=z + getattr(rng, noise)(size=n), z=z), {"types": {"x": "categorical"}}
 
 
 def overdispersed(other, rng, n=300):
     z = rng.normal(size=n)
     x, y = (rng.negative_binomial(1, 1 / (1 + np.exp(1 + 0.5 * z))) for _ in range(2))
     y = y if other == "count" else draw(other, z, rng)
-    return pd.DataFrame({"x": x, "y": y, "z": z}), {"x": "count", "y": other}
+    return pd.DataFrame({"x": x, "y": y, "z": z}), {"types": {"x": "count", "y": other}}
 
 
 def one_model_right(right, wrong, rng, n=500):
     z = rng.normal(size=n)
-    return pd.DataFrame({"x": draw(right, 1.5 * z, rng), "y": draw(wrong, z**3 / 2 + z**2, rng), "z": z}), {
-        "x": right,
-        "y": wrong,
-    }
+    return pd.DataFrame({"x": draw(right, 1.5 * z, rng), "y": draw(wrong, z**3 / 2 + z**2, rng), "z": z}), {"types": {"x": right, "y": wrong}}
 
 
 def ordinal_with_rare_ends(rng, n=150):
     z = rng.normal(size=n)
     x, y = (np.digitize(z + rng.logistic(size=n), [-4, -1, 0, 1, 4]) for _ in range(2))
-    return pd.DataFrame({"x": x, "y": y, "z": z}), {"x": "ordinal", "y": "ordinal"}
+    return pd.DataFrame({"x": x, "y": y, "z": z}), {"types": {"x": "ordinal", "y": "ordinal"}}
 
 
 WELL_FILLED = {f"{a} × {b}, 300 rows": partial(pairing, a, b) for a, b in combinations_with_replacement(KINDS, 2)}
@@ -93,6 +90,6 @@ def pvalues(make_test, design, runs, seed=0):
     rng = np.random.default_rng(seed)
     found = []
     for _ in range(runs):
-        frame, types = design(rng)
-        found.append(make_test(frame, types=types)("x", "y", list(frame.columns[2:])))
+        frame, options = design(rng)
+        found.append(make_test(frame, **options)("x", "y", list(frame.columns[2:])))
     return np.array(found)

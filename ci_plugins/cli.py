@@ -83,6 +83,7 @@ def _effect(arguments: Namespace) -> None:
 
 def _load(arguments: Namespace, only: Sequence[str] = ()) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table, and the keywords that build the test on it."""
+    arguments.sep = arguments.sep and arguments.sep.replace(r"\t", "\t")
     dialect = Dialect(*(getattr(arguments, field) for field in Dialect.__dataclass_fields__))
     frame = read_table(arguments.table, dialect)
     names = Names(frame.columns)
@@ -107,7 +108,7 @@ def _load(arguments: Namespace, only: Sequence[str] = ()) -> tuple[pd.DataFrame,
     for column in Table.of(frame, types).columns:
         if column.name not in types and (respelt := respelt_levels(column)):
             raise DataError(
-                f"Column {column.name!r} has the labels {listing(respelt)}, which differ only in letter case. "
+                f"Column {column.name!r} has the labels {listing(respelt)}, which differ only in case or typing. "
                 f"Spell them alike, or pass --types {column.name}=categorical if they do differ."
             )
     return frame, options | {"types": types}

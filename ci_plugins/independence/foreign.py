@@ -10,6 +10,7 @@ from ci_plugins.errors import DataError, OptionError
 from ci_plugins.independence.cache import Cache, CachePath, Positions
 from ci_plugins.independence.result import CIResult
 from ci_plugins.table import Column, Table
+from ci_plugins.table.column import are_numbers
 
 HOST_TESTS = ("fisherz", "mv_fisherz", "chisq", "gsq", "kci", "fastkci", "rcit")
 _FOR_LABELS = ("chisq", "gsq")
@@ -82,17 +83,12 @@ class ForeignTest:
 def _numbers(column: Column, method: str) -> np.ndarray:
     """The column as the host's test takes it. What that test would misread is refused."""
     problem = None
-    numeric_levels = all(isinstance(level, int | float) for level in column.levels)
     if len(column.missing_rows) and method in HOST_TESTS and method != "mv_fisherz":
         problem = "has missing cells"
     elif method in _FOR_LABELS and not column.is_label and column.n_distinct > 100:
         problem = "is continuous"
-    elif method in HOST_TESTS and method not in _FOR_LABELS and column.kind == "categorical" and not numeric_levels:
+    elif method in HOST_TESTS and method not in _FOR_LABELS and column.kind == "categorical" and not are_numbers(column.levels):
         problem = "holds unordered labels"
     if problem and not column.is_constant:
         raise DataError(f"Column {column.name!r} {problem}, which {method!r} cannot take. Use 'regression_ci'.")
-    if column.is_constant:
-        return np.zeros(len(column))
-    if column.is_label and numeric_levels:
-        return np.array([*column.levels, np.nan], dtype=float)[column.codes]
-    return column.values
+    return np.zeros(len(column)) if column.is_constant else column.numbers()

@@ -1,12 +1,12 @@
 """One canonical query, as a test's hook receives it."""
 
 from functools import cached_property
-from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
 from ci_plugins.models.gram import Geometry
+from ci_plugins.models.residuals import content_generator
 from ci_plugins.table import Column, Table
 
 
@@ -39,12 +39,6 @@ class Query:
 
     def generator(self) -> np.random.Generator:
         return content_generator(self.seed, *(self.table.columns[j] for j in self.positions))
-
-
-def content_generator(seed: int, *columns: Column) -> np.random.Generator:
-    """Random numbers that depend on the seed and the columns' content, and on nothing else."""
-    digest = sha256(b"".join(column.fingerprint for column in columns)).digest()
-    return np.random.default_rng([seed, int.from_bytes(digest[:16], "little")])
 
 
 def too_few_rows(shape: Geometry) -> Any:

@@ -67,7 +67,8 @@ def fitted_evidence(fits: NestedFits, query: Query, response: int, floor: float)
     shape = query.geometry if response == query.y else facing(query.geometry)
     predictor = query.x + query.y - response
     kind, n_levels = query.table.columns[response].kind, len(query.table.columns[predictor].levels)
-    n_logits = shape.levels_y - 1 if kind == "categorical" else 1
+    # One logit for each level but the first, less those that Z settles outright, as a region does for its towns.
+    n_logits = shape.rank_y if kind == "categorical" else 1
     dof = shape.rank_x * n_logits
     if kind in ("binary", "categorical") and n_levels and not query.z:  # a two-way table needs no fit
         return _calibrated(shape, dof, kind, shape.g_squared, shape.n * shape.explained)

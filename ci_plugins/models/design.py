@@ -65,6 +65,11 @@ class Design:
         return matrix[:-1]
 
 
+def owners(columns: Sequence[Column]) -> list[int]:
+    """For each feature after the intercept, which of the columns it comes from."""
+    return [j for j, column in enumerate(columns) for _ in range(len(column.levels) - 1 if column.is_label else 1)]
+
+
 def distinct_rows(columns: Sequence[Column], rows: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray]:
     """Collapse repeated rows where that pays: one row for each distinct cell, and the cell's count."""
     n_rows = len(columns[0]) if rows is None else len(rows)

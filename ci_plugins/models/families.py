@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from ci_plugins.models.design import Design
 from ci_plugins.models.newton import Point
@@ -86,9 +86,16 @@ class Multinomial(Family):
         return np.log(totals[1:] / totals[0])
 
     def predict(self, coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
-        logits = np.zeros((self.n_classes, features.shape[1]))
-        logits[1:] = coefficients.reshape(len(features), -1).T @ features
-        return softmax(logits, axis=0)
+        return class_probabilities(coefficients, features)
+
+
+def class_probabilities(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
+    shares = np.zeros((len(coefficients) // len(features) + 1, features.shape[1]))
+    shares[1:] = coefficients.reshape(len(features), -1).T @ features
+    shares -= shares.max(axis=0)
+    np.exp(shares, out=shares)
+    shares /= shares.sum(axis=0)
+    return shares
 
 
 class ProportionalOdds(Family):

@@ -55,8 +55,7 @@ def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, 
             break
         step = solve_information(point.information, point.gradient)
         decrement = float(step @ point.gradient)
-        # Once convergence is quadratic, the last step's gain is known to decrement² / previous.
-        if decrement < _TOLERANCE or decrement**2 < _TOLERANCE * previous < 1e-4:
+        if decrement < _TOLERANCE:
             return Fit(coefficients + step, point.log_likelihood + decrement / 2)
         # Under separation the maximum is at infinity, and a plain step only cuts the decrement by a
         # factor of e. Every other step is then a long one.
@@ -77,12 +76,14 @@ def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, 
     return Fit(coefficients, point.log_likelihood)
 
 
-def with_prior(likelihood: Likelihood, precision: np.ndarray) -> Likelihood:
-    """Add independent normal priors, centred on zero."""
+def with_prior(likelihood: Likelihood, precision: np.ndarray, centre: np.ndarray | float = 0.0) -> Likelihood:
+    """Add independent normal priors."""
+    curvature = np.diag(precision)
 
     def posterior(coefficients: np.ndarray) -> Point:
         value, gradient, information = likelihood(coefficients)
-        pull = precision * coefficients
-        return Point(value - float(pull @ coefficients) / 2, gradient - pull, information + np.diag(precision))
+        offset = coefficients - centre
+        pull = precision * offset
+        return Point(value - float(pull @ offset) / 2, gradient - pull, information + curvature)
 
     return posterior

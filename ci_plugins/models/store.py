@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from dataclasses import is_dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -37,4 +38,6 @@ class FitStore(Generic[Value]):
 def _size(value: object) -> int:
     if isinstance(value, tuple):
         return sum(map(_size, value))
+    if is_dataclass(value) or isinstance(value, dict):
+        return _size(tuple((value if isinstance(value, dict) else vars(value)).values()))
     return value.nbytes if isinstance(value, np.ndarray) else 0

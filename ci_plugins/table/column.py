@@ -95,6 +95,23 @@ class Column:
         """The column on some rows, with the same levels. None stands for all rows."""
         return self if rows is None else Column(self.name, self.kind, self.values[rows], self.levels)
 
+    def numbers(self) -> np.ndarray:
+        """The cells as floats: numeric labels as they are, and other labels as ranks."""
+        if not self.is_label or (self.kind == "ordinal" and not are_numbers(self.levels)):
+            return self.values
+        return np.append(level_numbers(self.levels), np.nan)[self.codes]
+
     def cells(self) -> np.ndarray:
         """The cells as the user gave them. The column must have no missing cell."""
         return pd.Index(self.levels).to_numpy()[self.codes] if self.is_label else self.values
+
+
+def are_numbers(levels: tuple[Any, ...]) -> bool:
+    return all(isinstance(level, int | float) for level in levels)
+
+
+def level_numbers(levels: tuple[Any, ...]) -> np.ndarray:
+    """Levels that are numbers as they are, and others by their place in alphabetical order."""
+    if are_numbers(levels):
+        return np.array(levels, dtype=float)
+    return np.argsort(np.argsort([str(level) for level in levels])).astype(float)

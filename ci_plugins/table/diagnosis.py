@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -61,11 +62,11 @@ def findings(table: Table) -> list[Finding]:
 
 
 def respelt_levels(column: Column) -> list[str]:
-    """The first few levels that differ only in letter case or surrounding spaces."""
+    """The first few levels that differ only in letter case, spaces, a closing full stop or their Unicode form."""
     spellings: dict[str, list[str]] = {}
     for level in column.levels:
         if isinstance(level, str):
-            spellings.setdefault(level.strip().casefold(), []).append(level)
+            spellings.setdefault(" ".join(normalize("NFKC", level).split()).rstrip(".").casefold(), []).append(level)
     return next((group for group in spellings.values() if len(group) > 1), [])
 
 
@@ -82,4 +83,4 @@ def _remarks(column: Column) -> Iterator[tuple[str, str]]:
     if marks := [level for level in column.levels if str(level).strip().casefold() in MISSING_MARKS]:
         yield "missing_mark", f"has the level {marks[0]!r}. If that means missing, replace it with NaN."
     if respelt := respelt_levels(column):
-        yield "spelling", f"has the levels {listing(respelt)}, which differ only in case or spaces."
+        yield "spelling", f"has the levels {listing(respelt)}, which differ only in how they are typed."

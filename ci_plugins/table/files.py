@@ -1,11 +1,10 @@
 """Read a table from delimited text or Parquet."""
 
-import glob
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,7 +18,7 @@ _TITLE_ADVICE = "If a title stands above the header, pass --skip with its number
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a file is written. DuckDB works out the separator and the quoting."""
+    """How a file is written. pandas works out the separator."""
 
     missing: Sequence[str] = ()
     sep: str | None = None
@@ -42,51 +41,47 @@ def read_table(path: Path, dialect: Dialect) -> pd.DataFrame:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise DataError(f"{path} is a spreadsheet. Save the sheet as CSV.")
     cells = _text_cells(path, dialect)
-    names = [column[0].as_py() for column in cells.columns]
-    columns = [_parsed(column[1:], dialect) for column in cells.columns]
+    names = [column[0].as_py() for column in cells]
+    columns = [_parsed(column[1:], dialect) for column in cells]
     # A spreadsheet leaves empty columns, and pandas and R write row labels, both without a name.
     kept = [j for j, column in enumerate(columns) if names[j] or not (column.isna().all() or j == 0 and column.is_unique)]
     _check_header(path, [names[j] for j in kept])
     return as_frame(pd.concat([columns[j].rename(names[j]) for j in kept], axis=1), f"The header of {path}")
 
 
-def _text_cells(path: Path, dialect: Dialect) -> pa.Table:
-    """Every cell as trimmed text, header included, without the blank rows."""
-    options = {"sep": dialect.sep} if dialect.sep else {}
-    try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            read = database.read_csv(
-                glob.escape(str(path.absolute())),
-                header=False,
-                all_varchar=True,
-                skiprows=dialect.skip,
-                encoding=dialect.encoding,
-                comment="",
-                hive_partitioning=False,
-                **options,  # type: ignore[arg-type]
-            )
-            cells = pa.table(read)
-    except (duckdb.Error, pa.ArrowException, OSError) as error:
-        if any(word in str(error).lower() for word in ("unicode", "encod")):
-            raise DataError(
-                f"{path} is not in the encoding {dialect.encoding}. Pass --encoding with utf-8, utf-16 or latin-1."
-            ) from None
-        raise DataError(_uneven(path)) from None
-    columns = [pc.utf8_trim_whitespace(pc.fill_null(column, "")) for column in cells.columns]
-    filled = sum(pc.not_equal(column, "").to_numpy().astype(int) for column in columns) > 0
-    cells = pa.table(columns, names=cells.column_names).filter(filled)
-    if cells.num_rows < 2:
-        raise DataError(f"{path} is empty: it has no rows under a header.")
-    if cells.num_columns < 2:
-        raise DataError(_uneven(path))
-    return cells
-
-
-def _uneven(path: Path) -> str:
-    return (
+def _text_cells(path: Path, dialect: Dialect) -> list[pa.ChunkedArray]:
+    """Each column's cells as trimmed text, header included, without the blank rows."""
+    uneven = (
         f"The lines of {path} do not split into one number of columns. {_TITLE_ADVICE} Otherwise name the "
-        "separator with --sep or the encoding with --encoding, or mend the rows with too many or too few cells."
+        "separator with --sep, or mend the rows with too many or too few cells."
     )
+    try:
+        with pd.read_csv(
+            path,
+            sep=dialect.sep,
+            engine="python",
+            encoding=dialect.encoding,
+            skiprows=dialect.skip,
+            header=None,
+            dtype=object,
+            keep_default_na=False,
+            chunksize=50_000,
+        ) as chunks:
+            parts = [[pa.array(cells, pa.string()) for _, cells in chunk.items()] for chunk in chunks]
+    except (UnicodeError, LookupError):
+        raise DataError(
+            f"{path} is not in the encoding {dialect.encoding}. Pass --encoding, such as cp1252 or utf-16."
+        ) from None
+    except (ValueError, csv.Error) as error:
+        raise DataError(f"{uneven} ({error})" if path.stat().st_size else f"{path} is empty.") from None
+    columns = [pc.utf8_trim_whitespace(pa.chunked_array(column)) for column in zip(*parts)]
+    filled = sum(pc.not_equal(column, "").fill_null(False).to_numpy().astype(int) for column in columns) > 0
+    columns = [column.filter(filled) for column in columns]
+    if len(columns) < 2 or any(column.null_count and column[0].as_py() for column in columns):
+        raise DataError(uneven)  # pandas pads a short row, which may as well have lost a cell in its middle
+    if len(columns[0]) < 2:
+        raise DataError(f"{path} is empty: it has no rows under its header.")
+    return columns
 
 
 def _parsed(text: pa.ChunkedArray, dialect: Dialect) -> pd.Series:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -108,6 +109,34 @@ class Table(Names):
         gaps = [rows for j in positions if len(rows := self.columns[j].missing_rows)]
         return np.delete(np.arange(self.n_rows), np.concatenate(gaps)) if gaps else None
 
+    def coded_alike(self, data: Any, role: str) -> Table:
+        """Other rows under this table's columns and codes. A column that they lack is all missing.
+
+        Levels that only they have come after this table's own.
+        """
+        frame = as_frame(data, role)
+        if isinstance(data, np.ndarray) or self.names == tuple(range(len(self))):
+            if frame.shape[1] != len(self):
+                raise DataError(
+                    f"{role} has {frame.shape[1]} columns, and the table has {len(self)}. Without names the two "
+                    "must be equally wide, with NaN in the columns that it lacks."
+                )
+            frame = frame.set_axis(pd.Index(self.names, tupleize_cols=False), axis=1)
+        respelt = {str(name).strip().casefold(): name for name in frame.columns if name not in self.names}
+        for name in self.names:
+            if name not in frame.columns and (other := respelt.get(str(name).strip().casefold())) is not None:
+                raise DataError(f"{role} has the column {other!r} where the table has {name!r}. Spell them alike.")
+        absent = pd.Series(np.full(len(frame), np.nan))
+        other = Table([_coded_like(column, frame.get(column.name, absent)) for column in self.columns])
+        if not any(len(column.present) for column in other.columns):
+            raise DataError(f"{role} has no shared column with the table, whose columns are {listing(self.names)}.")
+        return other
+
+    def stacked(self, other: Table) -> Table:
+        """This table's rows, and then those of one that is coded alike."""
+        pairs = zip(self.columns, other.columns)
+        return Table([replace(lower, values=np.concatenate([upper.values, lower.values])) for upper, lower in pairs])
+
     def take(self, rows: np.ndarray | None) -> Table:
         return self if rows is None else Table([column.take(rows) for column in self.columns])
 
@@ -126,6 +155,15 @@ def declared_kinds(names: Names, types: Types) -> dict[int, Kind]:
         types = dict(enumerate(types))
     by_position = {names.position(key): kind for key, kind in types.items()}
     return {j: parse_kind(names.names[j], kind) for j, kind in by_position.items() if kind is not None}
+
+
+def _coded_like(model: Column, cells: pd.Series) -> Column:
+    if not model.is_label:
+        return typed_column(model.name, cells, model.kind)
+    own = typed_column(model.name, cells, "categorical")
+    code = {level: code for code, level in enumerate(dict.fromkeys(model.levels + own.levels))}
+    values = np.array([*(code[level] for level in own.levels), np.nan], dtype=float)[own.codes]
+    return Column(model.name, model.kind if len(code) == len(model.levels) else "categorical", values, tuple(code))
 
 
 def _check_width(width: int) -> None:

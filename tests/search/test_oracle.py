@@ -4,11 +4,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from causallearn.graph.Dag import Dag
-from causallearn.graph.GraphNode import GraphNode
-from causallearn.utils.DAG2CPDAG import dag2cpdag
 
 import ci_plugins as cp
+from benchmarks.arrowheads import true_cpdag
 from benchmarks.designs import causal_order, random_dag
 from tests.search.true_pag import true_pag
 
@@ -20,14 +18,6 @@ def oracle_search(dag, n_observed=None, **options):
     return cp.discover(
         frame, test=lambda x, y, z: float(nx.is_d_separator(graph, x, y, set(z))), progress=False, **options
     )
-
-
-def host_dag(dag):
-    nodes = [GraphNode(f"v{j}") for j in range(len(dag))]
-    graph = Dag(nodes)
-    for i, j in np.argwhere(dag):
-        graph.add_directed_edge(nodes[i], nodes[j])
-    return graph
 
 
 def hidden_causes(rng):
@@ -52,7 +42,7 @@ def test_pc_returns_the_true_cpdag():
     rng = np.random.default_rng(0)
     for _ in range(300):
         dag = random_dag(rng.integers(3, 10), rng.uniform(1, 4), rng)
-        assert (oracle_search(dag).to_causallearn().graph == dag2cpdag(host_dag(dag)).graph).all()
+        assert (oracle_search(dag).to_causallearn().graph == true_cpdag(dag)).all()
 
 
 @pytest.mark.parametrize("seed", range(3))

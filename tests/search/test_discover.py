@@ -1,0 +1,187 @@
+import contextlib
+import warnings
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pydot
+import pytest
+from causallearn.utils.cit import CIT
+
+import ci_plugins as cp
+from benchmarks import arrowheads
+from benchmarks.designs import mixed_table, skeleton_f1
+from ci_plugins.errors import DataError, OptionError, SearchTooLongError
+from ci_plugins.search import inquiry
+
+both_algorithms = pytest.mark.parametrize("algorithm", ["pc", "fci"])
+
+
+def discover(frame, *arguments, **options):
+    return cp.discover(frame, *arguments, progress=False, **options)
+
+
+class WithoutShortcuts(cp.RegressionCI):
+    _separates = cp.IndependenceTest._separates
+
+
+def messy(seed):
+    frame, _ = mixed_table(12, 300, seed, degree=4)
+    return frame.mask(np.random.default_rng(seed).random(frame.shape) < [0.05, 0, 0] * 4)
+
+
+@pytest.fixture
+def collider(rng):
+    a, b = rng.normal(size=(2, 1000))
+    c = a + b + rng.normal(size=1000)
+    return pd.DataFrame({"a": a, "b": b, "c": c, "d": np.where(c + rng.logistic(size=1000) > 0, "yes", "no")})
+
+
+@both_algorithms
+@pytest.mark.parametrize("seed", range(6))
+def test_column_order_and_shortcuts_change_nothing(algorithm, seed):
+    frame = messy(seed)
+    found = discover(frame, algorithm, alpha=0.05)
+    pd.testing.assert_frame_equal(found.edges, discover(frame.sample(frac=1, axis=1, random_state=1), algorithm, alpha=0.05).edges)
+    pd.testing.assert_frame_equal(found.edges, discover(frame, algorithm, WithoutShortcuts(frame), alpha=0.05).edges)
+
+
+@both_algorithms
+def test_even_false_knowledge_is_obeyed_without_a_cycle(algorithm, rng):
+    for seed in range(25):
+        frame = messy(seed)
+        names = rng.permutation(frame.columns).tolist()
+        tiers, forbidden = [names[:3], names[5:8]], [tuple(rng.choice(names[2:], 2, replace=False)) for _ in range(20)]
+        edges = discover(frame, algorithm, alpha=0.2, tiers=tiers, required=[names[:2]], forbidden=forbidden).edges
+        arcs = nx.DiGraph(edges[edges.kind == "-->"][["source", "target"]].to_numpy().tolist())
+        arcs.add_nodes_from(names)
+        assert nx.is_directed_acyclic_graph(arcs)
+        assert arcs.has_edge(*names[:2])
+        assert not any(arcs.has_edge(*pair) for pair in forbidden)
+        assert not any(nx.has_path(arcs, late, early) for late in tiers[1] for early in tiers[0])
+
+
+def test_the_graphs_are_good():
+    frame, dag = mixed_table(30, 5000, seed=0)
+    assert skeleton_f1(discover(frame).skeleton, dag) >= 0.97
+    ours, theirs = (arrowheads.precision_and_recall(s, (15, 1000, 0.3, 3), 10) for s in (arrowheads.ours, arrowheads.host))
+    assert (ours >= theirs).all()
+
+
+def test_an_edge_s_pvalue_is_the_largest_that_the_search_met(mixed):
+    exhaustive = WithoutShortcuts(mixed)
+    discover(mixed, test=exhaustive)
+    for source, target, _, pvalue in discover(mixed).edges.itertuples(index=False):
+        pair = set(exhaustive.table.positions([source, target]))
+        assert pvalue == max(r.pvalue for query, r in exhaustive.cache.results.items() if set(query[:2]) == pair)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"tiers": [["a"], ["C"]]}, "Did you mean 'c'"),
+        ({"tiers": [["a"], ["a"]]}, "two tiers"),
+        ({"tiers": [["a"], ["c"]], "required": [("c", "b"), ("b", "a")]}, "later tier"),
+        ({"required": [("a", "b"), ("b", "a")]}, "cycle"),
+        ({"required": [("a", "b")], "forbidden": [("a", "b")]}, "both required and forbidden"),
+        ({"required": ("a", "b")}, "pairs"),
+        ({"max_dept": 1}, "Did you mean 'max_depth'"),
+        ({"algorithm": "ges"}, "unknown"),
+        ({"alpha": 5}, "between 0 and 1"),
+        ({"max_depth": -1}, "at least 0"),
+        ({"n_jobs": 0}, "n_jobs"),
+    ],
+)
+def test_bad_options_fail_before_any_test(options, words, collider):
+    with pytest.raises(OptionError, match=words):
+        discover(collider, test=lambda *query: pytest.fail("a test ran"), **options)
+
+
+def test_a_ready_test_must_hold_the_same_table(collider):
+    assert len(discover(collider, test=cp.RegressionCI(collider.to_numpy())).edges) == 3
+    with pytest.raises(OptionError, match="'a' is not the one"):
+        discover(collider, test=cp.RegressionCI(collider.assign(a=-collider.a)))
+
+
+def test_causal_learn_s_tests(collider):
+    numbers = collider[["a", "b", "c"]]
+    for test in ("fisherz", CIT(numbers.to_numpy(), "fisherz")):
+        assert discover(numbers, test=test).edges.kind.tolist() == ["-->", "-->"]
+    with pytest.raises(DataError, match="'a' has missing cells"):
+        discover(numbers.assign(a=numbers.a.shift()), test="fisherz")
+
+
+def test_explain_and_print(collider):
+    with pytest.warns(cp.CIPluginsWarning, match="constant: '<i>'"):
+        found = discover(collider.assign(**{"<i>": 0}))
+    assert "separated given c (p = " in found.explain("a", "d")
+    assert "collide" in found.explain("a", "c")
+    assert "rule 1" in found.explain("d", "c")
+    assert "constant" in found.explain("a", "<i>")
+    assert all(part in str(found) for part in ("binary: d", "c --> d", "'<i>' is constant"))
+    assert "<i>" not in found._repr_html_()
+
+
+def test_exports(collider):
+    odd = 'a "x" \\ <&>'
+    found = discover(collider.rename(columns={"a": odd}), "fci")
+    arcs = {(odd, "c", "o->"), ("b", "c", "o->"), ("c", "d", "-->")}
+    assert set(found.to_networkx().edges(data="kind")) == set(nx.parse_graphml(found.to_graphml()).edges(data="kind")) == arcs
+    dot = pydot.graph_from_dot_data(found.to_dot())[0]
+    assert sorted(edge.get("arrowtail") for edge in dot.get_edges()) == ["none", "odot", "odot"]
+    host = found.to_causallearn()
+    assert {str(edge) for edge in host.get_graph_edges()} == {f"{a} {kind} {b}" for a, b, kind in arcs}
+    c, d = host.get_nodes()[2:]
+    assert host.is_ancestor_of(c, d)
+    assert not host.is_ancestor_of(d, c)
+
+
+def test_stability(collider):
+    shares = discover(collider).stability(20)
+    assert (shares[shares.kind != ""].share == 1).all()
+    assert (shares[shares.kind == ""].share < 0.3).all()
+    assert shares.set_index("target").forward["d"] > 0.7
+
+
+def test_select_holds_the_false_discovery_rate():
+    shares, kept = [], 0
+    for seed in range(100):
+        frame, dag = mixed_table(12, 1000, seed, label_share=0, degree=1)
+        chosen = discover(frame.to_numpy(), alpha=0.2).select(fdr=0.1)
+        false = [not (dag[a, b] or dag[b, a]) for a, b in zip(chosen.source, chosen.target)]
+        shares.append(np.mean(false) if false else 0)
+        kept += (len(false) - sum(false)) / max(dag.sum(), 1)
+    assert np.mean(shares) <= 0.1
+    assert kept > 90
+
+
+def test_an_interrupted_search_resumes(tmp_path, monkeypatch):
+    frame, exceeds, calls = messy(0), cp.RegressionCI._exceeds, iter(range(100, -1, -1))
+    whole = discover(frame).test.cache_info().misses
+
+    def interrupted(*arguments):
+        if not next(calls):
+            raise KeyboardInterrupt
+        return exceeds(*arguments)
+
+    with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+        patch.setattr(cp.RegressionCI, "_exceeds", interrupted)
+        discover(frame, cache_path=tmp_path / "c")
+    assert discover(frame, cache_path=tmp_path / "c").test.cache_info().misses == whole - 100
+    assert discover(frame, cache_path=tmp_path / "c").test.cache_info().misses == 0
+
+
+def test_a_hub_stops_the_search_with_advice(rng, monkeypatch):
+    monkeypatch.setattr(inquiry, "_LONG_STEP_SECONDS", 0.5)
+    causes = pd.DataFrame(rng.normal(size=(5000, 45))).add_prefix("v")
+    frame = causes.assign(hub=causes.sum(axis=1) + rng.normal(size=5000))
+    with pytest.raises(SearchTooLongError, match="'hub'.*max_depth"):
+        discover(frame)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert discover(frame, max_depth=2).skeleton.hub.sum() == 45
+
+
+def test_the_progress_bar(collider, capsys):
+    cp.discover(collider)
+    assert "Skeleton, depth 1" in capsys.readouterr().err

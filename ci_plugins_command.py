@@ -26,7 +26,7 @@ def _table_arguments() -> argparse.ArgumentParser:
     add("--sep", help="the separator (default: detected)")
     add("--decimal", default=".", help="the decimal mark (default: .)")
     add("--thousands", help="the thousands separator (default: none)")
-    add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--skip", type=int, default=0, metavar="LINES", help="lines above the header")
     add = parser.add_argument_group("testing").add_argument
     add("--test", help="regression_ci (default), model_x_crt, e_value, shift_crt, or one of causal-learn's")

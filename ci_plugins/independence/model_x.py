@@ -22,6 +22,8 @@ class Known(NamedTuple):
     y: int
     law: RowLaw
     values: np.ndarray
+    origin: Law
+    inputs: tuple[Key, ...]
 
 
 class KnownLaws:
@@ -39,20 +41,23 @@ class KnownLaws:
             table.positions(getattr(law, "baseline", ()))
             for key in law.columns:
                 inputs = (key, *getattr(law, "given", ()))
-                self._on_rows(law, inputs, self._gaps(table.positions(inputs)))
+                gaps = self._gaps(table.positions(inputs))
+                if (rows := table.complete_rows(gaps)) is None or len(rows):
+                    self._on_rows(law, inputs, gaps)
 
-    def find(self, positions: Positions) -> Known | None:
+    def find(self, positions: Positions, unseen: int | None = None) -> Known | None:
         """The first law that is true of either end given Z.
 
-        A known law need not hold among the complete rows, because dropout may depend on X.
+        A known law need not hold among the complete rows, because dropout may depend on X. The
+        column `unseen` is one that this table never had, and that costs it no rows.
         """
-        if not self.laws or ((gaps := self._gaps(positions)) and not self.ignorable):
+        if not self.laws or ((gaps := self._gaps(set(positions) - {unseen})) and not self.ignorable):
             return None
         for law in self.laws:
             order = self.table.positions(law.columns)
-            for x in sorted(set(order) & set(positions[:2]), key=order.index):
+            for x in sorted(set(order) & set(positions[:2]) - {unseen}, key=order.index):
                 if inputs := law.inputs(x, positions[2:], self.table.position):
-                    return Known(x, positions[0] + positions[1] - x, *self._on_rows(law, inputs, gaps))
+                    return Known(x, positions[0] + positions[1] - x, *self._on_rows(law, inputs, gaps), law, inputs)
         return None
 
     def _gaps(self, positions: Iterable[int]) -> Positions:
@@ -78,9 +83,7 @@ class ModelXTest(IndependenceTest):
         self.n_resamples = n_resamples
         self.learner = parse_learner(learner, self.seed)
         self.known = KnownLaws(self.table, laws, missing)
-        self.unlabeled = unlabeled
-        if unlabeled is not None and not isinstance(unlabeled, Table):
-            self.unlabeled = self.table.coded_alike(unlabeled, "unlabeled")
+        self.unlabeled: Any = None if unlabeled is None else self.table.coded_alike(unlabeled, "unlabeled")
         self._learner_text = describe(self.learner)
 
     def unlabeled_rows(self, j: int, positions: Positions) -> np.ndarray:

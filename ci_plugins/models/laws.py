@@ -61,12 +61,15 @@ class KnownLaw:
         given, baseline = set(map(resolve, self.given)), set(map(resolve, self.baseline))
         return (self.column, *self.given) if resolve(self.column) == x and given <= set(z) <= given | baseline else None
 
-    def on_rows(self, cells: Cells) -> tuple[RowLaw, np.ndarray]:
-        """The law in each row, and X's values under it. `cells` holds the `inputs`, in order."""
+    def on_rows(self, cells: Cells, strict: bool = True) -> tuple[RowLaw, np.ndarray]:
+        """The law in each row, and X's values under it. `cells` holds the `inputs`, in order.
+
+        Rows from another population may hold values that the law calls impossible, if not `strict`.
+        """
         observed = cells[self.column]
         answer = self.distribution(pd.DataFrame({key: cells[key] for key in self.given}, index=range(len(observed))))
         law = self._finite(answer, len(observed)) if isinstance(answer, pd.DataFrame) else self._scipy(answer, len(observed))
-        return law, _values_under(law, self.column, observed)
+        return law, _values_under(law, self.column, observed, strict)
 
     def _finite(self, answer: pd.DataFrame, n_rows: int) -> FiniteLaw:
         if len(answer) != n_rows or not answer.columns.is_unique:
@@ -138,7 +141,7 @@ class JointGaussian:
         own = {resolve(key): key for key in self.columns}
         return tuple(own[key] for key in (x, *z)) if own.keys() >= {x, *z} else None
 
-    def on_rows(self, cells: Cells) -> tuple[RowLaw, np.ndarray]:
+    def on_rows(self, cells: Cells, strict: bool = True) -> tuple[RowLaw, np.ndarray]:
         x, *z = map(self.columns.index, cells)
         observed, *given = (_numbers(key, values) for key, values in cells.items())
         slopes = np.linalg.solve(self.cov[np.ix_(z, z)], self.cov[z, x])
@@ -159,7 +162,7 @@ def _numbers(column: Key, cells: np.ndarray) -> np.ndarray:
         ) from None
 
 
-def _values_under(law: RowLaw, column: Key, observed: np.ndarray) -> np.ndarray:
+def _values_under(law: RowLaw, column: Key, observed: np.ndarray, strict: bool) -> np.ndarray:
     if isinstance(law, FiniteLaw):
         codes, seen = pd.factorize(observed)
         position = {level: code for code, level in enumerate(law.levels)}
@@ -168,7 +171,7 @@ def _values_under(law: RowLaw, column: Key, observed: np.ndarray) -> np.ndarray:
     else:
         values, known = _numbers(column, observed), ""
         impossible = ~(law.log_density(values) > -np.inf)
-    if impossible.any():
+    if strict and impossible.any():
         raise LawError(
             f"Column {column!r} holds the value {observed[impossible].tolist()[0]!r}, which its law calls "
             f"impossible{known}, in {impossible.sum()} rows. Correct the law or the table."

@@ -1,6 +1,6 @@
 """The `learner` option: "linear", "spline", or the user's scikit-learn estimators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import sklearn
 from sklearn.base import BaseEstimator, clone, is_classifier
 
 from ci_plugins.errors import OptionError, check_choice
-from ci_plugins.models.ridge import indicators
+from ci_plugins.models.ridge import Ridge, indicators
+from ci_plugins.models.splines import SplineFeatures
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
@@ -54,6 +55,28 @@ def parse_learner(learner: Any, seed: int) -> Learner:
             f"whose classifier has predict_proba, not {learner!r}."
         )
     return Estimators(regressor, classifier, seed)
+
+
+def fit_predictor(
+    learner: Learner,
+    features: np.ndarray,
+    owner: Sequence[int],
+    response: np.ndarray,
+    n_classes: int,
+    precision: np.ndarray,
+    previous: Predict | None = None,
+) -> Predict:
+    """Fit any learner on standardised features. A linear fit starts from the `previous` one."""
+    if isinstance(learner, Estimators):
+        return learner.fit(features, response, n_classes)
+    if learner == "linear":
+        start = previous.coefficients if isinstance(previous, Ridge) and previous.n_classes == n_classes else None
+        return Ridge.fit(features, response, n_classes, precision, start=start)
+    expand = SplineFeatures(features, owner)
+    expanded = expand(features)
+    precision = np.append(precision, np.full(len(expanded) - len(features), max(precision.max(), 0.01)))
+    model = Ridge.fit(expanded, response, n_classes, precision)
+    return lambda new: model(expand(new))
 
 
 def describe(value: Any) -> str | None:

@@ -11,6 +11,7 @@ from ci_plugins.models.gram import orthonormal
 from ci_plugins.models.learners import Estimators, Learner, folds
 from ci_plugins.models.nested import NestedFits
 from ci_plugins.models.ridge import indicators
+from ci_plugins.models.smoother import whitening
 from ci_plugins.models.splines import SplineFeatures
 from ci_plugins.models.store import FitStore
 from ci_plugins.models.tails import chi2_log_tail
@@ -155,12 +156,7 @@ def _past_indices(observed: np.ndarray, design: np.ndarray, basis: Basis) -> np.
 
 
 def _span(features: np.ndarray) -> np.ndarray:
-    """An orthonormal basis from the Gram matrix: for many smooth features, far quicker than QR."""
-    gram = features @ features.T
-    scale = 1 / np.sqrt(np.maximum(np.diag(gram), 1e-300))
-    values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
-    kept = values > 1e-10 * values[-1]
-    return (vectors[:, kept] * scale[:, None] / np.sqrt(values[kept])).T @ features
+    return whitening(features) @ features
 
 
 def _legendre(values: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from scipy.special import betaln, chdtrc, chdtri, fdtrc
 
 _SMALLEST = 1e-290
@@ -13,6 +14,15 @@ def chi2_log_tail(statistic: float, dof: float) -> float:
         return math.log(tail)
     a, x = dof / 2, statistic / 2  # the first term of the gamma function's continued fraction
     return a * math.log(x) - x - math.lgamma(a) - math.log(x + 1 - a)
+
+
+def chi2_mixture_log_tail(statistic: float, weights: np.ndarray) -> float:
+    """For a weighted sum of chi-squared variables, by matching three moments (Hall, Buckley and Eagleson)."""
+    first, second, third = (float(np.sum(np.maximum(weights, 0) ** power)) for power in (1, 2, 3))
+    if third <= 0:
+        return 0.0
+    dof = second**3 / third**2
+    return chi2_log_tail(dof + (statistic - first) * math.sqrt(dof / second), dof)
 
 
 def chi2_enough(log_tail: float, dof: float) -> float:

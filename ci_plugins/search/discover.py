@@ -12,7 +12,7 @@ from ci_plugins.search.evidence import EdgeEvidence
 from ci_plugins.search.knowledge import Knowledge, Pairs, Tiers
 from ci_plugins.search.run import Search
 from ci_plugins.search.workers import Workers
-from ci_plugins.table import Names, Types
+from ci_plugins.table import Types
 
 
 def discover(
@@ -43,8 +43,7 @@ def discover(
     n_jobs: worker processes, as in joblib. The graph does not depend on it.
     """
     table, chosen = choose_test(frame, test, types, cache_path, seed, discover, **test_options)
-    knowledge = Knowledge.of(table, tiers, required, forbidden)
-    search = Search(Names(table.names), table.content_order, knowledge, algorithm, alpha, max_depth)
+    search = Search.on(table, Knowledge.of(table, tiers, required, forbidden), algorithm, alpha, max_depth)
     chosen.prepare_search(alpha)
     try:
         with Workers(chosen, n_jobs) as workers:

@@ -17,7 +17,7 @@ from ci_plugins.search.possible_separators import possible_separators
 from ci_plugins.search.skeleton import Skeleton
 from ci_plugins.search.triples import Triples
 from ci_plugins.search.zhang import orient_fci
-from ci_plugins.table import Names
+from ci_plugins.table import Names, Table
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Search:
     algorithm: str = "pc"
     alpha: float = 0.01
     max_depth: int | None = None
+
+    @classmethod
+    def on(cls, table: Table, knowledge: Knowledge, algorithm: str, alpha: float, max_depth: int | None) -> "Search":
+        return cls(Names(table.names), table.content_order, knowledge, algorithm, alpha, max_depth)
 
     def __post_init__(self) -> None:
         check_choice("algorithm", self.algorithm, ("pc", "fci"))

@@ -24,7 +24,7 @@ class Dialect:
     sep: str | None = None
     decimal: str = "."
     thousands: str | None = None
-    encoding: str = "utf-8"
+    encoding: str = "utf-8-sig"  # with or without a byte-order mark
     skip: int = 0
 
 
@@ -56,12 +56,14 @@ def _text_cells(path: Path, dialect: Dialect) -> list[pa.ChunkedArray]:
         "separator with --sep, or mend the rows with too many or too few cells."
     )
     try:
+        with path.open(encoding=dialect.encoding) as lines:  # pandas looks for the separator in one line only
+            header = next((i for i, line in enumerate(lines) if i >= dialect.skip and line.strip()), 0)
         with pd.read_csv(
             path,
             sep=dialect.sep,
             engine="python",
             encoding=dialect.encoding,
-            skiprows=dialect.skip,
+            skiprows=header,
             header=None,
             dtype=object,
             keep_default_na=False,
@@ -70,7 +72,7 @@ def _text_cells(path: Path, dialect: Dialect) -> list[pa.ChunkedArray]:
             parts = [[pa.array(cells, pa.string()) for _, cells in chunk.items()] for chunk in chunks]
     except (UnicodeError, LookupError):
         raise DataError(
-            f"{path} is not in the encoding {dialect.encoding}. Pass --encoding, such as cp1252 or utf-16."
+            f"{path} is not in the encoding {dialect.encoding.removesuffix('-sig')}. Pass --encoding, such as cp1252 or utf-16."
         ) from None
     except (ValueError, csv.Error) as error:
         raise DataError(f"{uneven} ({error})" if path.stat().st_size else f"{path} is empty.") from None

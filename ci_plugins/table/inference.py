@@ -47,6 +47,12 @@ def typed_column(name: Hashable, cells: pd.Series, declared: Kind | None = None)
     return _from_objects(name, cells, declared)
 
 
+def numbers_are_labels(distinct: Any) -> bool:
+    """Two values are, and so are a few whole numbers."""
+    is_few = len(distinct) <= MOST_WHOLE_LEVELS
+    return len(distinct) <= 2 or (is_few and all(value.is_integer() and abs(value) < 2**53 for value in distinct))
+
+
 def _from_categorical(name: Hashable, cells: pd.Series, declared: Kind | None) -> Column:
     if declared is not None and declared not in LABEL_KINDS:
         return _from_objects(name, cells.astype(object), declared)
@@ -78,9 +84,9 @@ def _from_numbers(name: Hashable, numbers: np.ndarray, declared: Kind | None) ->
     if declared is None and len(set(present[:64].tolist())) > MOST_WHOLE_LEVELS:
         return Column(name, "continuous", numbers)
     distinct = np.unique(present)
-    whole = bool((distinct == np.round(distinct)).all() and (np.abs(distinct) < 2**53).all())
-    if declared is None and len(distinct) != 2 and not (whole and 2 < len(distinct) <= MOST_WHOLE_LEVELS):
+    if declared is None and (len(distinct) < 2 or not numbers_are_labels(distinct)):
         return Column(name, "continuous", numbers)
+    whole = (distinct == np.round(distinct)).all() and (np.abs(distinct) < 2**53).all()
     codes = np.where(missing, -1, np.searchsorted(distinct, numbers))
     return _labels(name, codes, (distinct.astype(np.int64) if whole else distinct).tolist(), declared)
 

@@ -114,6 +114,8 @@ class Table(Names):
 
         Levels that only they have come after this table's own.
         """
+        if isinstance(data, Table):
+            return data
         frame = as_frame(data, role)
         if isinstance(data, np.ndarray) or self.names == tuple(range(len(self))):
             if frame.shape[1] != len(self):

@@ -1,0 +1,1 @@
+"""Anytime-valid tests: the e-process, its bets, and the two ways to use it."""

@@ -1,0 +1,73 @@
+"""EValueCI: the anytime-valid test, on a whole table."""
+
+from typing import Any
+
+import numpy as np
+
+from ci_plugins.independence.anytime.process import EProcess, Recipe
+from ci_plugins.independence.base import register
+from ci_plugins.independence.cache import Positions
+from ci_plugins.independence.model_x import ModelXTest
+from ci_plugins.independence.query import Query
+from ci_plugins.independence.result import CIResult
+
+
+@register
+class EValueCI(ModelXTest):
+    """Test X ⟂ Y | Z by betting against it row by row. After Grünwald, Henzi and Lardy.
+
+    The p-value is 1 over the highest wealth S reached, and stays valid however often a growing table
+    is retested. `log_e_value` in the result is log S after the last row.
+
+    laws, unlabeled, learner, missing: as for ModelXCRT.
+    shuffle: take the rows in a seeded random order, since a table sorted by X breaks the test. Pass
+        False for rows in their order of arrival, to rerun a search as the table grows.
+    form: under a known law, bet on the "outcome", in the "wald" form, or on "both".
+    n_resamples: integrate over X by this many draws, even where there is an exact way.
+    """
+
+    method = "e_value"
+    gives_e_values = True
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        laws: Any = None,
+        unlabeled: Any = None,
+        learner: Any = "linear",
+        shuffle: bool = True,
+        form: str = "outcome",
+        n_resamples: int | None = None,
+        missing: str = "informative",
+        **common: Any,
+    ) -> None:
+        super().__init__(data, laws, unlabeled, learner, n_resamples, missing, **common)
+        self.shuffle = bool(shuffle)
+        self.recipe = Recipe(self.learner, form, n_resamples, self.seed)
+
+    def _settings(self, positions: Positions) -> bytes | None:
+        settings = super()._settings(positions)
+        return settings and settings + f"{self.shuffle} {self.recipe.form}".encode()
+
+    def _options(self, rows: np.ndarray) -> dict[str, Any]:
+        return super()._options(rows) | {"shuffle": self.shuffle, "form": self.recipe.form}
+
+    def _answer(self, query: Query) -> CIResult:
+        known = self.known.find(query.positions)
+        positions = (known.x, known.y, *query.z) if known else query.positions
+        cells = np.array([query.column(j).values for j in positions])
+        if known:
+            cells[0] = known.values
+        order = query.generator().permutation(query.n) if self.shuffle else slice(None)
+        law = known.law.take(order) if known else None
+        unlabeled = [self._unlabeled_cells(j, positions) for j in positions[:2]]
+        bets = self.recipe.bets([self.table.columns[j].kind for j in positions], law, unlabeled)
+        process = EProcess(bets, self.n_resamples)
+        path = process.extend(cells[:, order], law)
+        how = f"known law, exact; {self.recipe.form} form" if known else "fitted law, approximate; residual products"
+        return CIResult.of(process.log_peak, -process.log_peak, 0, query.n, f"anytime-valid, {how}", float(path[-1]))
+
+    def _unlabeled_cells(self, j: int, positions: Positions) -> np.ndarray | None:
+        rows = self.unlabeled_rows(j, positions)
+        return np.array([self.unlabeled.columns[k].values[rows] for k in (j, *positions[2:])]) if len(rows) else None

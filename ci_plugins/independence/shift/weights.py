@@ -1,0 +1,112 @@
+"""Weights that make the source's shared columns look like the target's: w = p_target / p_source."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.linear_model import LinearRegression
+
+from ci_plugins.errors import DataError, OptionError
+from ci_plugins.models.design import Design
+from ci_plugins.models.learners import Estimators, folds
+from ci_plugins.models.newton import solve_information
+from ci_plugins.models.residuals import content_generator
+from ci_plugins.models.ridge import Ridge
+from ci_plugins.models.smoother import quadratic_features
+from ci_plugins.table import Column
+
+_PENALTIES = (300.0, 30.0, 3.0)
+
+
+class Weights(NamedTuple):
+    """For the source's rows, with mean 1, and the share of the target beyond their 99th percentile."""
+
+    values: np.ndarray
+    beyond: float
+
+
+def check_weights(weights: Any, n_rows: int) -> Any:
+    """Numbers become an array. A function or a classifier is checked when it is used."""
+    if weights is None or hasattr(weights, "predict_proba") or callable(weights):
+        return weights
+    return _numbers(weights, n_rows, "weights")
+
+
+def find_weights(given: Any, shared: list[Column], source: np.ndarray, target: np.ndarray, seed: int) -> Weights:
+    """`shared` holds both tables' rows, among which `source` and `target` are the complete ones."""
+    rows = np.concatenate([source, target])
+    is_target = np.arange(len(rows)) >= len(source)
+    if hasattr(given, "predict_proba"):
+        odds = _classifier_odds(given, Design.of(shared, len(rows), rows).matrix, is_target, content_generator(seed, *shared), seed)
+    elif callable(given):
+        frame = pd.DataFrame({column.name: column.take(rows).cells() for column in shared})
+        odds = np.append(_numbers(given(frame[~is_target]), len(source), "The weights function"), given(frame[is_target].reset_index(drop=True)))
+    else:  # with given numbers, a linear classifier is still needed to judge the overlap
+        odds = _default_odds(*quadratic_features(shared, rows, len(rows) // 10 if given is None else 0), is_target)
+    values = given[source] if isinstance(given, np.ndarray) else odds[~is_target]
+    beyond = float(np.mean(odds[is_target] > np.quantile(odds[~is_target], 0.99) * (1 + 1e-9)))
+    return Weights(values / values.mean(), beyond) if values.any() else Weights(np.ones(len(values)), 1.0)
+
+
+def effective_size(weights: np.ndarray) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _numbers(weights: Any, n_rows: int, role: str) -> np.ndarray:
+    try:
+        values = np.array(weights, dtype=float)
+    except (TypeError, ValueError):
+        raise OptionError(
+            "weights must be one number for each source row, a function of a DataFrame, or a classifier "
+            "with predict_proba."
+        ) from None
+    if values.shape != (n_rows,):
+        raise DataError(f"{role}: the length is wrong, with shape {values.shape} for {n_rows} source rows. Give one for each row.")
+    for wrong, words in ((~np.isfinite(values), "NaN or infinite"), (values < 0, "negative")):
+        if wrong.any():
+            raise DataError(f"{role}: {wrong.sum()} are {words}, first in row {wrong.argmax()}. Each must be a finite number of at least 0.")
+    if not values.any():
+        raise DataError(f"{role}: all are zero. Some source rows must stand for the target.")
+    return values / values.max()
+
+
+def _default_odds(features: np.ndarray, n_linear: int, is_target: np.ndarray) -> np.ndarray:
+    """Ridge logistic regression, with the features and the penalty that predict left-out rows best.
+
+    A shift in how two columns relate is invisible to linear features. No shift at all is a candidate too.
+    """
+    features[1:] -= features[1:].mean(axis=1, keepdims=True)
+    features[1:] /= np.maximum(features[1:].std(axis=1, keepdims=True), 1e-12)
+    candidates = [(n_linear, penalty) for penalty in _PENALTIES[1:]]
+    candidates += [(len(features), penalty) for penalty in _PENALTIES if len(features) > n_linear]
+    sign = 2.0 * is_target - 1
+    best = np.full(len(sign), np.log(is_target.sum() / (~is_target).sum()))
+    least_loss, model = np.logaddexp(0, -sign * best).sum() + 1, None  # the intercept costs 1 out of sample
+    for width, penalty in candidates:
+        precision = np.full(width, penalty)
+        precision[:n_linear] = min(penalty, _PENALTIES[-1]) if width > n_linear else penalty
+        precision[0] = 1e-6
+        model = Ridge.fit(features[:width], is_target, 2, precision, start=model and model.coefficients)
+        logits = _held_out_logits(model, features[:width], is_target, precision)
+        if (loss := np.logaddexp(0, -sign * logits).sum()) < least_loss:
+            best, least_loss = logits, loss
+    return np.exp(np.clip(best, -200, 200))
+
+
+def _held_out_logits(model: Ridge, features: np.ndarray, labels: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """Leave-one-out cross-fitting, by one Newton step from the fit on all rows."""
+    logits = model.coefficients @ features
+    chances = expit(logits)
+    variances = chances * (1 - chances)
+    inverse = solve_information((features * variances) @ features.T + np.diag(precision), np.eye(len(features)))
+    influence = np.einsum("ij,ij->j", features, inverse @ features)
+    return logits - influence * (labels - chances) / np.maximum(1 - influence * variances, 0.02)
+
+
+def _classifier_odds(classifier: Any, features: np.ndarray, is_target: np.ndarray, generator: np.random.Generator, seed: int) -> np.ndarray:
+    learner, chances = Estimators(LinearRegression(), classifier, seed), np.empty(len(is_target))
+    for held in folds(len(is_target), generator):
+        chances[held] = learner.fit(features[:, ~held], is_target[~held].astype(int), 2)(features[:, held])[1]
+    chances = np.clip(chances, 1e-6, 1 - 1 / len(chances))
+    return chances / (1 - chances)

@@ -55,7 +55,7 @@ def _discover(arguments: Namespace) -> None:
 
 def _test(arguments: Namespace) -> None:
     frame, options = _load(arguments, only=[arguments.x, arguments.y, *arguments.given])
-    table, test = choose_test(frame, caller=cp.discover, **options)
+    table, test = choose_test(frame, callers=[cp.discover], **options)
     given = _split(arguments.given, frame.columns)
     x, y, *z = table.positions([arguments.x, arguments.y, *given])
     result = test.result(x, y, z)

@@ -57,6 +57,15 @@ class Smoother(NamedTuple):
     def coefficients(self, responses: np.ndarray) -> np.ndarray:
         return (responses * self.weights) @ self.fitted.T
 
+    def coefficients_for(self, weights: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
+        """Each fitted row's coefficient in a doubly robust estimate: `contrasts` times the other rows'
+        predictions, plus `weights` times the residuals.
+
+        The second term is the effect of fitting the model. Without it the variance is too small
+        whenever the weights are wrong.
+        """
+        return weights + (contrasts @ self.others.T - weights @ self.fitted.T) @ self.fitted
+
     def predictions(self, responses: np.ndarray) -> np.ndarray:
         """For the other rows."""
         return self.coefficients(responses) @ self.others

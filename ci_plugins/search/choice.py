@@ -1,6 +1,7 @@
 """Turn `discover`'s `test` argument into a test on the table."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 from causallearn.utils import cit
@@ -15,12 +16,13 @@ AnyTest = IndependenceTest | ForeignTest
 
 
 def choose_test(
-    data: Any, /, test: Any, types: Types, cache_path: CachePath, seed: int, caller: Any, **options: Any
+    data: Any, /, test: Any, types: Types, cache_path: CachePath, seed: int, callers: Sequence[Any], **options: Any
 ) -> tuple[Table, AnyTest]:
-    """`options` are the keywords that the function `caller` did not know, meant for the test."""
+    """`options` are the keywords that the functions `callers` did not know, meant for the test."""
     ours = REGISTERED.get(test) if isinstance(test, str) else None
-    known = [*inspect.signature(caller).parameters][:-1] + (ours.keywords() if ours else [])
-    refuse_keywords(caller.__name__, options.keys() - set(known), known)
+    if options and (unknown := sorted(options.keys() - set(taken := ours.keywords() if ours else []))):
+        known = [name for caller in callers for name in list(inspect.signature(caller).parameters)[1:-1]]
+        refuse_keywords(f"{callers[0].__name__} with this test", unknown, known + taken)
     if ours:
         built = ours(data, types=types, cache_path=cache_path, seed=seed, **options)
         return built.table, built

@@ -42,7 +42,7 @@ def discover(
     cache_path: an SQLite file, from which an interrupted search resumes.
     n_jobs: worker processes, as in joblib. The graph does not depend on it.
     """
-    table, chosen = choose_test(frame, test, types, cache_path, seed, discover, **test_options)
+    table, chosen = choose_test(frame, test, types, cache_path, seed, [discover], **test_options)
     search = Search.on(table, Knowledge.of(table, tiers, required, forbidden), algorithm, alpha, max_depth)
     chosen.prepare_search(alpha)
     try:

@@ -26,10 +26,7 @@ def doubly_robust(sample: Sample, known_residuals: tuple[np.ndarray, np.ndarray]
         r_source, inflation = np.ones((1, n_source)), np.ones(n_target)
     on_shared = sample.on_shared(outcome)
 
-    # θ is linear in the outcome. The second term of each row's coefficient is the effect of fitting m,
-    # without which the variance is too small whenever the weights are wrong.
-    weighted = sample.weights * r_source / n_source
-    coefficients = weighted + (contrast @ on_shared.others.T / n_target - weighted @ on_shared.fitted.T) @ on_shared.fitted
+    coefficients = on_shared.coefficients_for(sample.weights * r_source / n_source, contrast / n_target)
     estimate = (coefficients @ outcome.T).ravel()
 
     predicted, errors = on_shared.predictions(outcome), on_shared.held_out_residuals(outcome)

@@ -1,0 +1,1 @@
+"""The methods for linear Gaussian models with equal error variances."""

@@ -1,0 +1,1 @@
+"""The default method: the union of adjustment intervals over many plausible graphs."""

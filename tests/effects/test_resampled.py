@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+
+import ci_plugins as cp
+from benchmarks.designs import random_dag, signed
+from benchmarks.effects import UNEQUAL, linear_table, resampled_figures
+from ci_plugins.effects.resampled.adjustment import UNIDENTIFIED, ZERO, local_orientations, verdicts
+from ci_plugins.effects.resampled.estimates import Estimand
+from ci_plugins.errors import OptionError
+from ci_plugins.table import Table
+from tests.rates import at_most
+from tests.search.test_oracle import hidden_causes, oracle_search
+
+
+@pytest.mark.parametrize("name", ["medium edges, degree 3", "weak edges, degree 3", "binary cause and effect"])
+def test_coverage_where_the_naive_interval_fails(name):
+    found = resampled_figures(UNEQUAL[name], True, 40)
+    assert 1 - found.covered <= at_most(0.05, 40) < 1 - found.naive
+    assert 1 - found.tiered <= at_most(0.05, 40)
+    assert found.width < found.union
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "fci"])
+def test_the_true_graph_s_adjustment_sets_give_the_true_effect(algorithm, rng):
+    identified = 0
+    for _ in range(100):
+        dag, n_observed = hidden_causes(rng) if algorithm == "fci" else (random_dag(7, 3, rng), 7)
+        totals = linear_table(dag * signed(rng, 0.5, 1, dag.shape), 1, rng)[1]
+        covariance, found = totals.T @ totals, oracle_search(dag, n_observed, algorithm=algorithm)
+        for cause, effect in np.argwhere(~np.eye(n_observed, dtype=bool)).tolist():
+            said = {v for graph in local_orientations(found.graph, found.search.knowledge, cause) for v in verdicts(graph, cause, effect)}
+            sets = [[cause, *given] for given in said - {ZERO, UNIDENTIFIED}]
+            values = [np.linalg.solve(covariance[np.ix_(s, s)], covariance[s, effect])[0] for s in sets] + [0] * (ZERO in said)
+            assert UNIDENTIFIED in said or np.isclose(values, totals[cause, effect]).any()
+            identified += bool(sets)
+    assert identified > 40
+
+
+def test_the_slope_is_statsmodels_with_hc3(rng):
+    frame = pd.DataFrame({"x": 1000 * rng.normal(size=200), "g": rng.integers(3, size=200)})
+    frame["y"] = frame.x / 300 + frame.g + rng.normal(size=200) * (1 + frame.g)
+    fit = sm.OLS.from_formula("y ~ x + C(g)", frame).fit(cov_type="HC3", use_t=True)
+    found = Estimand.of(Table.of(frame), 0, 2, None, None).adjusted(frozenset([1]), 0.05)
+    assert (found.estimate, found.low, found.high) == pytest.approx((fit.params.x, *fit.conf_int().loc["x"]))
+
+
+def test_the_difference_is_aipw_and_covers_with_a_wrong_outcome_model(rng):
+    misses = 0
+    for _ in range(300):
+        z = rng.normal(size=500)
+        x = rng.random(500) < expit(0.8 * z)
+        frame = pd.DataFrame({"x": np.where(x, "yes", "no"), "y": np.abs(z) + z + x * (1 + z) + rng.normal(size=500), "z": z})
+        found = Estimand.of(Table.of(frame), 0, 1, None, None).adjusted(frozenset([2]), 0.05)
+        misses += not found.low <= 1 <= found.high
+    assert 0.01 < misses / 300 <= at_most(0.05, 300)
+    design, y = sm.add_constant(z), frame.y.to_numpy()
+    chance, means = sm.Logit(x, design).fit(disp=0).predict(), []
+    for arm, weights in ((x, 1 / chance), (~x, 1 / (1 - chance))):
+        predicted = sm.OLS(y[arm], design[arm]).fit().predict(design)
+        means.append(predicted.mean() + np.average((y - predicted)[arm], weights=weights[arm]))
+    assert found.estimate == pytest.approx(means[0] - means[1], abs=1e-3)
+
+
+@pytest.fixture
+def chain(rng):
+    group = rng.choice(["a", "b", "c"], 1500)
+    dose = 1.0 * (group == "b") + 2.0 * (group == "c") + rng.normal(size=1500)
+    frame = pd.DataFrame({"group": group, "dose": dose, "score": 2 * dose + rng.normal(size=1500)})
+    frame.loc[::10, "score"] = np.nan
+    return frame
+
+
+def test_the_advice_does_settle_it(chain):
+    found = cp.effect_confidence_set(chain, "dose", "score", progress=False)
+    assert found.zero_plausible
+    assert "required=[('dose', 'score')]" in found.advice
+    for knowledge in ({"required": [("dose", "score")]}, {"tiers": [["group", "dose"], ["score"]]}):
+        settled = cp.effect_confidence_set(chain, "dose", "score", progress=False, **knowledge)
+        assert (2 in settled, 0 in settled) == (True, False)
+        assert "the effect is positive" in str(settled)
+
+
+def test_the_search_s_effect_is_the_same(chain):
+    found = cp.discover(chain, tiers=[["group"], ["dose"]], progress=False).effect("group", "score", contrast=("c", "a"))
+    alone = cp.effect_confidence_set(chain.iloc[:, ::-1], "group", "score", contrast=("c", "a"), tiers=[["group"], ["dose"]], progress=False)
+    assert found.intervals == alone.intervals
+    assert -4 in found
+    assert "set to 'a' instead of 'c'" in found.quantity
+
+
+def test_a_possible_hidden_cause_gives_the_whole_line(chain):
+    found = cp.effect_confidence_set(chain[["dose", "score"]], "dose", "score", algorithm="fci", progress=False)
+    assert found.intervals == [(-np.inf, np.inf)]
+    assert "hidden cause" in str(found)
+
+
+def test_a_copy_of_the_cause_leaves_its_effect_open(chain):
+    tiers = [["group", "copy"], ["dose"], ["score"]]
+    assert cp.effect_confidence_set(chain.assign(copy=chain.dose), "dose", "score", tiers=tiers).width == np.inf
+
+
+def test_levels_must_be_chosen(chain):
+    with pytest.raises(OptionError, match="'group' has the levels 'a', 'b', 'c'. Choose with contrast"):
+        cp.effect_confidence_set(chain, "group", "score")
+    with pytest.raises(OptionError, match="no level 'B'. Did you mean 'b'"):
+        cp.effect_confidence_set(chain, "dose", "group", outcome_level="B")
+    assert len(cp.effect_confidence_sets(chain, progress=False)) == 6

@@ -1,0 +1,173 @@
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.linear_model import Ridge
+
+import ci_plugins as cp
+from benchmarks import anytime, crt_designs
+from benchmarks.nulls import pairing, pvalues
+from ci_plugins.errors import DataError, LawError, OptionError, StorageError
+from tests.rates import at_most
+
+COIN = cp.KnownLaw("x", [], lambda z: stats.bernoulli(0.5), baseline=["z"])
+
+
+@pytest.mark.parametrize("name", anytime.KNOWN | anytime.FITTED)
+def test_few_paths_ever_reach_the_threshold(name):
+    found = pvalues(cp.EValueCI, (anytime.KNOWN | anytime.FITTED)[name], 120)
+    assert (found <= 0.05).mean() <= at_most(0.05, 120)
+
+
+@pytest.mark.parametrize("options", [{}, {"n_resamples": 2}, {"form": "wald"}])
+def test_each_factor_has_mean_one_even_after_a_wrong_fit(options, rng):
+    """The first rows teach a strong effect. The last block is null, and small enough to share one fit."""
+    x = rng.normal(size=40_000)
+    frame = pd.DataFrame({"x": x, "y": (rng.logistic(size=len(x)) + 1.5 * x * (np.arange(len(x)) < 36_000) > 0) * 1})
+    path = cp.SequentialTest("x", "y", law=cp.JointGaussian(["x"], [0], [[1]]), **options).update(frame).log_e_path
+    factors = np.exp(np.diff(path[36_000:]))
+    assert factors.std() > 0.3
+    assert factors.mean() == pytest.approx(1, abs=3 * stats.sem(factors))
+
+
+@pytest.mark.parametrize("kinds", [("continuous", "count"), ("binary", "binary"), ("categorical", "ordinal")])
+def test_power_with_a_fitted_law(kinds):
+    assert (pvalues(cp.EValueCI, partial(pairing, *kinds, n=1500, effect=0.6), 10) <= 0.05).all()
+
+
+@pytest.mark.parametrize("form", ["outcome", "wald"])
+def test_growth_at_the_conditional_mutual_information(form, rng):
+    z, noise, other = rng.normal(size=(3, 100_000))
+    frame = pd.DataFrame({"x": z + noise, "y": 0.5 * (z + noise) - z + other, "z": z})
+    monitor = cp.SequentialTest("x", "y", "z", cp.KnownLaw("x", "z", lambda z: stats.norm(z["z"])), form=form).update(frame)
+    assert monitor.log_e_value / len(frame) == pytest.approx(np.log(1.25) / 2, rel=0.04)
+
+
+def test_fewer_rows_than_the_publication_s_recipe(rng):
+    frames = [anytime.logistic_design(0.5, rng, 2000) for _ in range(100)]
+    ours = np.mean([anytime.monitored(frame).stopped_at or 2000 for frame in frames])
+    assert ours < 0.9 * np.mean([anytime.rival_stops(frame)[0] for frame in frames])
+
+
+@st.composite
+def streams(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    law, outcome = draw(st.sampled_from(list(crt_designs.LAWS))), draw(st.sampled_from(list(crt_designs.OUTCOMES)))
+    frame, options = crt_designs.known(law, outcome, rng, n=260)
+    frame["site"] = np.where(np.arange(260) > 150, rng.choice(["a", "b", "late"], 260), rng.choice(["a", "b"], 260))
+    known = {"law": cp.KnownLaw("x", "z", crt_designs.LAWS[law], "site")}
+    choices = [{}, known, known | {"form": "both"}, known | {"n_resamples": 3}, known | {"learner": "spline"}]
+    return frame, partial(cp.SequentialTest, "x", "y", ["z", "site"], types=options["types"], **draw(st.sampled_from(choices)))
+
+
+@given(streams(), st.lists(st.integers(0, 260), max_size=5))
+def test_any_batches_saves_and_loads_give_one_path(tmp_path, stream, cuts):
+    frame, start = stream
+    whole, monitor, cuts = start().update(frame), start(), [0, 1, *sorted(cuts), 260]
+    for begin, end in zip(np.maximum.accumulate(cuts), np.maximum.accumulate(cuts)[1:]):
+        monitor.update(frame.iloc[begin:end]).save(tmp_path / "m")
+        monitor = cp.SequentialTest.load(tmp_path / "m", law=monitor.law)
+    assert np.isfinite(whole.log_e_path).all()
+    assert monitor.log_e_path == pytest.approx(whole.log_e_path, abs=1e-9)
+    assert monitor.stopped_at == whole.stopped_at
+
+
+@given(streams(), st.integers(1, 259))
+def test_a_later_row_changes_no_earlier_value(stream, row):
+    frame, start = stream
+    changed = pd.concat([frame.iloc[:row], frame.iloc[row:].assign(site="new", y=frame.y.iloc[0]).iloc[::-1]])
+    assert (start().update(frame).log_e_path[:row] == start().update(changed).log_e_path[:row]).all()
+
+
+def test_a_growing_table_is_one_path(rng):
+    frame = anytime.logistic_design(0.4, rng, 600)
+    for law in (anytime.LAW, None):
+        path = anytime.monitored(frame, law=law).log_e_path
+        for n in (300, 600):
+            result = cp.EValueCI(frame.head(n), laws=law, shuffle=False).result("y", "x", anytime.COLUMNS[1:])
+            assert (result.log_e_value, -result.log_pvalue) == pytest.approx((path[n - 1], path[:n].max()))
+
+
+def trial(n=200):
+    index = np.arange(n)
+    return pd.DataFrame({"x": index % 2, "y": index % 2 + np.sin(index), "z": np.where(index % 3, "old", "young")})
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "words"),
+    [
+        (lambda rows: rows.drop(columns="z"), OptionError, "no column 'z'"),
+        (lambda rows: rows.assign(y="high"), DataError, "'y' holds the text"),
+        (lambda rows: rows.assign(z=1.5), DataError, "'z' has the wrong type"),
+        (lambda rows: rows.assign(y=np.inf), DataError, "'y' holds an infinite"),
+        (lambda rows: rows.assign(x=2, z="new"), LawError, "impossible"),
+        (lambda rows: rows.assign(y=[1.0, np.nan]), DataError, "missing='ignorable'"),
+        (lambda rows: 3, DataError, "DataFrame"),
+    ],
+)
+def test_a_bad_batch_changes_nothing(spoil, error, words):
+    frame = trial()
+    monitor = cp.SequentialTest("x", "y", ["z"], COIN).update(frame[:100])
+    with pytest.raises(error, match=words):
+        monitor.update(spoil(frame[100:102]))
+    expected = cp.SequentialTest("x", "y", ["z"], COIN).update(frame)
+    assert monitor.update(frame[100:]).log_e_path == pytest.approx(expected.log_e_path)
+
+
+def test_the_monitor_s_figures():
+    frame = trial()
+    monitor = cp.SequentialTest("y", "x", ["z"], COIN, missing="ignorable").update(frame).update({"x": 1, "y": None, "z": "old"})
+    path = monitor.log_e_path
+    assert (monitor.n, monitor.n_skipped, monitor.rejected) == (200, 1, True)
+    assert path[: monitor.stopped_at - 1].max() < np.log(20) <= path[monitor.stopped_at - 1]
+    assert (monitor.e_value, monitor.pvalue) == pytest.approx((np.exp(path[-1]), np.exp(-path.max())))
+    with pytest.raises(LawError, match="baseline"):
+        cp.SequentialTest("x", "y", ["later"], COIN)
+
+
+def test_unlabeled_rows_and_estimators_survive_a_save(tmp_path):
+    frame = trial(300)
+    start = partial(cp.SequentialTest, "x", "y", ["z"], learner=Ridge(), unlabeled=frame.drop(columns="y"))
+    start().update(frame[:150]).save(tmp_path / "m")
+    resumed = cp.SequentialTest.load(tmp_path / "m", learner=Ridge()).update(frame[150:])
+    assert resumed.rejected
+    assert resumed.log_e_path == pytest.approx(start().update(frame).log_e_path)
+
+
+def test_loading_checks_the_law_and_the_file(tmp_path):
+    path = tmp_path / "m"
+    cp.SequentialTest("x", "y", ["z"], COIN).update(trial()).save(path)
+    for law in (None, cp.KnownLaw("x", [], lambda z: stats.bernoulli(0.6), baseline=["z"])):
+        with pytest.raises(LawError):
+            cp.SequentialTest.load(path, law=law)
+    for content in (b"", b"text", path.read_bytes()[:-40]):
+        path.write_bytes(content)
+        with pytest.raises(StorageError, match="not a saved monitor"):
+            cp.SequentialTest.load(path, law=COIN)
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    monitor = cp.SequentialTest("x", "y", ["z"], COIN).update(trial())
+    monitor.save(tmp_path / "m")
+
+    def full_disk(file, **arrays):
+        file.write(b"PK")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", full_disk)
+    with pytest.raises(StorageError, match="No space"):
+        monitor.update(trial()).save(tmp_path / "m")
+    assert cp.SequentialTest.load(tmp_path / "m", law=COIN).n == 200
+    assert list(tmp_path.iterdir()) == [tmp_path / "m"]
+
+
+def test_select_uses_e_values(rng):
+    cells = rng.normal(size=(2000, 6))
+    cells[:, 1] += cells[:, 0]
+    found = cp.discover(cells, test="e_value", alpha=0.9, progress=False)
+    assert len(found.edges) > 1
+    assert found.select(fdr=0.1)[["source", "target"]].to_numpy().tolist() in ([[0, 1]], [[1, 0]])

@@ -1,0 +1,112 @@
+import numpy as np
+import pandas as pd
+import pytest
+from causallearn.search.ConstraintBased.FCI import fci
+from causallearn.search.ConstraintBased.PC import pc
+from sklearn.linear_model import LogisticRegression
+
+import ci_plugins as cp
+from benchmarks import shift
+from ci_plugins.errors import DataError
+from tests.rates import at_most
+
+
+@pytest.mark.parametrize("name", list(shift.TESTS)[2:])
+def test_level_on_the_publication_s_design(name):
+    assert shift.publication_rate(shift.TESTS[name], 1, True, 200) <= at_most(0.05, 200)
+
+
+def test_the_plain_crt_fails_there():
+    assert shift.publication_rate(shift.TESTS["plain CRT on the source"], 1, True, 50) > 0.5
+
+
+def test_power():
+    names = "csPCR, the publication's score", "csPCR", "csPCR, enhanced", "every default"
+    paper, plain, enhanced, default = (shift.publication_rate(shift.TESTS[name], 0.2, False, 100) for name in names)
+    assert 2 * paper < plain < enhanced < default
+    assert default > 0.85
+    corrected, plain = shift.power_without_shift(100)
+    assert corrected > plain - 0.05
+
+
+@pytest.mark.parametrize("name", shift.OWN)
+def test_level_and_power_on_other_designs(name):
+    assert shift.own_rate(name, 0, 200) <= at_most(0.05, 200)
+    assert shift.own_rate(name, 0.8, 10) >= 0.9
+
+
+@pytest.mark.parametrize("procedure", ["cspcr", "cspcr_enhanced"])
+def test_cspcr_allows_for_a_law_fitted_on_a_small_target(procedure):
+    assert shift.own_rate("a target of 80 rows", 0, 100, procedure=procedure) <= at_most(0.05, 100)
+
+
+def test_control_variates_lower_the_variance(rng):
+    """Under the null, the mean of the statistic is the total variance of the label sums."""
+    tables = [shift.publication(1, True, rng) for _ in range(80)]
+    plain, *enhanced = (
+        np.mean([shift.TESTS[name](*own).result("x", "y", shift.Z).statistic for own in tables])
+        for name in ("csPCR", "csPCR, enhanced", "csPCR, enhanced by V")
+    )
+    assert max(enhanced) < plain
+
+
+def hospitals(rng, n=3000):
+    """a - b is in the source alone, and a - c in the target alone."""
+    frames = []
+    for in_target in (False, True):
+        a, b, c = rng.normal(size=(3, n))
+        b, c = b + 0.5 * a * (not in_target), c + 0.5 * a * in_target
+        frames.append(pd.DataFrame({"a": a, "b": b, "c": c, "y": b + rng.normal(size=n)}))
+    return frames[0], frames[1].assign(y=np.nan)
+
+
+def test_searches_learn_the_target_s_graph(rng):
+    source, target = hospitals(rng)
+    found = cp.discover(source, test="shift_crt", target=target.drop(columns="y"), progress=False)
+    options = {"target": target.to_numpy(), "show_progress": False}
+    graphs = pc(source.to_numpy(), 0.01, "shift_crt", **options).G, fci(source.to_numpy(), "shift_crt", 0.01, **options)[0]
+    for adjacent in (found.skeleton, *(graph.graph for graph in graphs)):
+        assert np.argwhere(np.triu(adjacent)).tolist() == [[0, 2], [1, 3]]
+    assert found.stability(5).share.head(2).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("weights", [None, LogisticRegression(), lambda frame: np.exp(frame["z"] - 0.5)])
+def test_weights_balance_the_shared_columns(weights, rng):
+    source = pd.DataFrame(rng.normal(size=(4000, 2)), columns=["z", "y"])
+    test = cp.ShiftCorrectedCRT(source, pd.DataFrame({"z": rng.normal(1, size=4000)}), weights=weights)
+    assert np.corrcoef(test.weights, np.exp(source.z))[0, 1] > 0.97
+    assert test.effective_n == pytest.approx(4000 / np.e, rel=0.3)
+    [(before, after)] = test.balance()[["gap_before", "gap_after"]].to_numpy()
+    assert (before, after) == pytest.approx((-1, 0), abs=0.12)
+
+
+@pytest.mark.parametrize("weights", [None, np.ones(300)])
+def test_no_overlap_gets_no_pvalue(weights, rng):
+    source, target = hospitals(rng, 300)
+    with pytest.warns(cp.CIPluginsWarning, match="poor overlap"):
+        result = cp.ShiftCorrectedCRT(source, target.assign(c=target.c + 8), weights=weights).result("a", "y")
+    assert result.status == "poor_overlap"
+    assert np.isnan(result.pvalue)
+
+
+def test_the_disk_tells_targets_and_weights_apart(rng, tmp_path):
+    source, target = hospitals(rng, 300)
+    settings = [{}, {"target": target.assign(c=target.c / 2)}, {"weights": np.exp(source.a / 9)}, {"procedure": "cspcr"}]
+    for hits in (0, 1):
+        for options in ({"target": target} | own for own in settings):
+            test = cp.ShiftCorrectedCRT(source, cache_path=tmp_path / "c", **options)
+            assert test("a", "y", "b") == cp.ShiftCorrectedCRT(source, **options)("a", "y", "b")
+            assert test.cache_info().hits == hits
+
+
+def test_bad_input(rng):
+    source, target = hospitals(rng, 50)
+    for weights, words in ((-np.ones(50), "negative"), (np.full(50, np.nan), "NaN"), (np.ones(49), "length"), (lambda f: f["a"], "negative")):
+        with pytest.raises(DataError, match=words):
+            cp.ShiftCorrectedCRT(source, target, weights=weights)
+    with pytest.raises(DataError, match="no shared column"):
+        cp.ShiftCorrectedCRT(source, target.add_prefix("other "))
+    with pytest.raises(DataError, match="'A' where the table has 'a'"):
+        cp.ShiftCorrectedCRT(source, target.rename(columns={"a": "A"}))
+    with pytest.raises(DataError, match="'site' has the level 'west' only in the target"):
+        cp.ShiftCorrectedCRT(source.assign(site=["north", "south"] * 25), target.assign(site=["north", "west"] * 25))

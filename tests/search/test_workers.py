@@ -1,0 +1,65 @@
+import os
+
+import joblib
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import ci_plugins as cp
+from benchmarks.designs import mixed_table
+from ci_plugins.search import workers
+
+FRAME = mixed_table(24, 3000, seed=0)[0]
+
+
+@pytest.fixture(autouse=True)
+def share_even_short_jobs(monkeypatch):
+    monkeypatch.setattr(workers, "START_AFTER_SECONDS", 0)
+    monkeypatch.setattr(workers, "_LEAST_SECONDS_TO_SHARE", 0)
+
+
+class Travelling(cp.RegressionCI):
+    """Notes each process that it arrives in, and kills the first worker to reach its third batch."""
+
+    def __setstate__(self, state):
+        vars(self).update(state, batches=0)
+        with open(self.folder / "arrivals", "a") as file:
+            print(os.getpid(), file=file)
+
+    def separates(self, queries, alpha):
+        if self.is_deadly and os.getpid() != self.home:
+            self.batches += 1
+            if self.batches == 3 and not (self.folder / "killed").exists():
+                (self.folder / "killed").touch()
+                os._exit(1)
+        return super().separates(queries, alpha)
+
+
+def travelling(folder, is_deadly):
+    test = Travelling(FRAME)
+    test.folder, test.home, test.is_deadly = folder, os.getpid(), is_deadly
+    return test
+
+
+def arrivals(folder):
+    return [pid for pid in (folder / "arrivals").read_text().split() if int(pid) != os.getpid()]
+
+
+def test_any_n_jobs_gives_the_same_results(tmp_path):
+    alone = cp.discover(FRAME, "fci", progress=False)
+    shared = cp.discover(FRAME, "fci", travelling(tmp_path, False), n_jobs=2, progress=False)
+    assert 1 <= len(arrivals(tmp_path)) == len(set(arrivals(tmp_path)))
+    pd.testing.assert_frame_equal(alone.edges, shared.edges)
+    alone, shared = (cp.discover(FRAME, n_jobs=n, progress=False) for n in (1, 2))
+    pd.testing.assert_frame_equal(alone.stability(5), shared.stability(5))
+    pair = FRAME.select_dtypes(float).columns[:2]
+    pd.testing.assert_frame_equal(*(found.effect(*pair, n_searches=5).structures for found in (alone, shared)))
+
+
+def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options, local_directory=tmp_path) as cluster, Client(cluster), joblib.parallel_config("dask"):
+        shared = cp.discover(FRAME, test=travelling(tmp_path, True), n_jobs=2, progress=False)
+    assert (tmp_path / "killed").exists()
+    assert 2 <= len(arrivals(tmp_path)) == len(set(arrivals(tmp_path)))
+    pd.testing.assert_frame_equal(cp.discover(FRAME, progress=False).edges, shared.edges)

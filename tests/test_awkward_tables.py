@@ -35,9 +35,8 @@ COLUMNS = {
 }
 
 
-@st.composite
-def tables(draw):
-    rng = np.random.default_rng(draw(st.integers(0, 10_000)))
+def awkward_table(seed):
+    rng = np.random.default_rng(seed)
     n_rows = rng.choice([1, 2, 3, 5, 12, 40, 130, 130])
     kinds = rng.choice(list(COLUMNS), rng.choice([2, 3, 3, 4, 5, 8]))
     base, names = rng.normal(size=n_rows), [NAMES[j] for j in rng.permutation(len(NAMES))[: len(kinds)]]
@@ -46,11 +45,15 @@ def tables(draw):
     return frame, {j: "count" for j, kind in enumerate(kinds) if kind == "count"}
 
 
+def tables():
+    return st.integers(0, 10_000).map(awkward_table)
+
+
 def our_errors():
     return contextlib.suppress(cp.CIPluginsError)
 
 
-def tests_on(frame):
+def every_test(frame):
     law = [cp.KnownLaw(0, [], lambda z: stats.norm(), baseline=range(2, frame.shape[1]))]
     yield cp.RegressionCI, {}
     for options in ({}, {"learner": "spline"}, {"laws": law}, {"n_resamples": 9}, {"unlabeled": frame}):
@@ -61,15 +64,12 @@ def tests_on(frame):
             yield cp.ShiftCorrectedCRT, {"target": shared, "procedure": procedure}
 
 
-tests_on.__test__ = False
-
-
 @settings(max_examples=100)
 @given(tables())
 def test_queries(table):
     frame, types = table
     assert all(finding.message for finding in cp.RegressionCI.validate_data(frame, types))
-    for test_class, options in tests_on(frame):
+    for test_class, options in every_test(frame):
         test = None
         with our_errors():
             test = test_class(frame, types=types, **options)

@@ -20,7 +20,7 @@ from ci_plugins.search.knowledge import Knowledge, Pairs, Tiers
 from ci_plugins.search.run import Search
 from ci_plugins.table import Key, Table, Types
 
-_N_SEARCHES = 50
+_N_SEARCHES = 80
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ class EffectSet:
         if self.empty:
             return "The set is empty: the data reject the assumptions. Use method='resampled'."
         if not self.intervals:
-            return f"In every plausible structure, {self.cause} has no effect on {self.effect}."
+            return f"No plausible structure gives {self.cause} an effect on {self.effect}."
         if math.isinf(self.width):
             return "Zero is plausible, and so is any other value: some plausible structure does not identify the effect."
         if self.zero_plausible:

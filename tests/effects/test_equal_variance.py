@@ -106,7 +106,7 @@ def test_exact_holds_on_a_few_rows_and_is_narrower_than_lrt():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_knowledge_settles_a_direction(method, rng):
-    frame, _ = linear_table(np.array([[0, 0.15], [0, 0]]), 3000, rng)
+    frame, _ = linear_table(np.array([[0, 0.08], [0, 0]]), 40_000, rng)
     frame = (frame / frame.std()).set_axis(["a", "b"], axis=1)
     found = cp.effect_confidence_set(frame, "a", "b", method)
     assert found.zero_plausible

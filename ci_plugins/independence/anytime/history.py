@@ -25,14 +25,24 @@ class Encoding(NamedTuple):
         return self.numbers + self.labels
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
-        features = np.empty((1 + len(self.centre), cells.shape[1]))
-        features[0] = 1.0
-        features[1 : 1 + len(self.numbers)] = cells[self.numbers]
-        if self.labels:
-            features[1 + len(self.numbers) :] = cells[self.labels] == self.levels
-        features[1:] -= self.centre
-        features[1:] /= self.scale
+        features = _features(cells, self.numbers, self.labels, self.levels)
+        features[1:] = _scaled(features[1:] - self.centre, self.scale)
         return features
+
+
+def _features(cells: np.ndarray, numbers: list[int], labels: list[int], levels: np.ndarray) -> np.ndarray:
+    features = np.empty((1 + len(numbers) + len(labels), cells.shape[1]))
+    features[0] = 1.0
+    features[1 : 1 + len(numbers)] = cells[numbers]
+    if labels:
+        features[1 + len(numbers) :] = cells[labels] == levels
+    return features
+
+
+def _scaled(centred: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
+    """A new row may dwarf all earlier ones. Its square must still be a number."""
+    with np.errstate(over="ignore"):
+        return np.minimum(np.maximum(centred / scale, -1e12), 1e12)
 
 
 class History:
@@ -70,13 +80,11 @@ class History:
         levels = {j: self.levels(j, n_rows) for j in columns}
         numbers, labels = [j for j in columns if not levels[j]], [j for j in columns for _ in levels[j]]
         values = np.array([level for j in columns for level in levels[j]])[:, None]
-        size = len(numbers) + len(labels)
-        plain = Encoding(numbers, labels, values, np.zeros((size, 1)), np.ones((size, 1)))
-        features = plain(self._cells[:, :n_rows])
+        features = _features(self._cells[:, :n_rows], numbers, labels, values)
         centre, scale = standardise(features[1:])
         features[1 + len(numbers) :] *= scale[len(numbers) :] * _INDICATOR
         scale[len(numbers) :] = 1 / _INDICATOR
-        return plain._replace(centre=centre, scale=scale), features
+        return Encoding(numbers, labels, values, centre, scale), features
 
 
 def standardise(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -112,4 +120,4 @@ class Response(NamedTuple):
         """A level that the first rows lacked gets the class -1."""
         if len(self.levels):
             return np.arange(1, len(self.levels) + 1) @ (values == self.levels) - 1
-        return (values - self.centre) / self.scale
+        return _scaled(values - self.centre, self.scale)

@@ -101,12 +101,12 @@ def _labels(sample: Sample, at: Rows, outcomes: list[np.ndarray], settings: Sett
     z = np.reshape([sample.both.columns[j].take(at.rows).numbers() for j in sorted(sample.z)], (-1, n_rows)).T if settings.score else None
 
     def scores(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Components by draws by rows."""
+        """Components by draws by rows. A rank sees only the sign of y."""
         if settings.score and z is not None:
             x = level_numbers(law.levels)[x.astype(int)] if isinstance(law, FiniteLaw) else x
             return np.array([[settings.score(draw, y[0], z) for draw in x]], dtype=float)
         features = [x == k for k in range(1, max(len(law.levels), 2))] if isinstance(law, FiniteLaw) else [x]
-        return np.array([feature * component for feature in features for component in y])
+        return np.array([feature * np.sign(component) for feature in features for component in y])
 
     observed = [scores(at.values[None], y) for y in outcomes]
     below, tied = ([np.zeros((len(own), n_rows)) for own in observed] for _ in range(2))

@@ -52,10 +52,11 @@ class Populations:
         for column in (self.both.columns[j] for j in sorted(self.shared)):
             values = indicators(column.codes, len(column.levels)) if column.is_label else column.values[None]
             for level, cells in zip(column.levels or [""], values):
-                source, target = cells[self.source], cells[self.target]
+                unit = np.nanmax(np.abs(cells)) or 1.0
+                source, target = cells[self.source] / unit, cells[self.target] / unit
                 means = source.mean(), np.average(source, weights=self.weights.values), target.mean()
                 spread = np.sqrt((source.var() + target.var()) / 2) or 1.0
-                rows.append((column.name, level, *means, *((mean - means[2]) / spread for mean in means[:2])))
+                rows.append((column.name, level, *np.multiply(means, unit), *((mean - means[2]) / spread for mean in means[:2])))
         return pd.DataFrame(rows, columns=["column", "level", "source", "weighted", "target", "gap_before", "gap_after"])
 
 

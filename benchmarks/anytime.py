@@ -46,7 +46,10 @@ def rival_stops(frame):
         shifted = logits + slopes[1] * (others[:, begin:end] - features[1, begin:end])
         numerator[begin:end] = np.log(np.clip(expit(sign * logits), 0.05, 0.95))
         denominator[begin:end] = np.log(weights @ np.clip(expit(sign * shifted), 0.05, 0.95) / weights.sum())
-        if universal == LONGEST and numerator.sum() - log_likelihood(np.delete(features, 1, 0)[:, 20:end], y[20:end]) >= THRESHOLD:
+        if (
+            universal == LONGEST
+            and numerator.sum() - log_likelihood(np.delete(features, 1, 0)[:, 20:end], y[20:end]) >= THRESHOLD
+        ):
             universal = end
     crossed = np.cumsum(numerator - denominator) >= THRESHOLD
     return crossed.argmax() + 1 if crossed.any() else LONGEST, universal
@@ -72,7 +75,16 @@ def rows_for_power(pvalue, frames, power=0.8):
 
 
 def logistic_study(runs=1000):
-    header("β", "This test", "Paper's recipe", "Saving", "Running MLE", "This test, for 80% power", "Fixed-n CRT", "Likelihood ratio")
+    header(
+        "β",
+        "This test",
+        "Paper's recipe",
+        "Saving",
+        "Running MLE",
+        "This test, for 80% power",
+        "Fixed-n CRT",
+        "Likelihood ratio",
+    )
     for beta in (0.3, 0.5, 1.0):
         rng = np.random.default_rng(1)
         frames = [logistic_design(beta, rng) for _ in range(runs)]
@@ -98,7 +110,15 @@ def known(law, outcome, **options):
     return partial(varied, partial(crt_designs.known, law, outcome, n=400), **options)
 
 
-PAIRS = [("Gaussian", "heavy-tailed"), ("Gaussian", "binary"), ("binary", "categorical"), ("rare", "skewed"), ("three-level", "count"), ("Poisson", "binary"), ("gamma", "count")]
+PAIRS = [
+    ("Gaussian", "heavy-tailed"),
+    ("Gaussian", "binary"),
+    ("binary", "categorical"),
+    ("rare", "skewed"),
+    ("three-level", "count"),
+    ("Poisson", "binary"),
+    ("gamma", "count"),
+]
 KNOWN = {f"{law} X, {outcome} Y": known(law, outcome) for law, outcome in PAIRS} | {
     "Gaussian X, binary Y, 3 Monte Carlo draws": known("Gaussian", "binary", n_resamples=3),
     "binary X, skewed Y, sorted by X": known("binary", "skewed", sort=True),
@@ -114,7 +134,9 @@ FITTED = {
     "heteroscedastic": partial(crt_designs.heteroscedastic, n=1000),
     "two rare levels": partial(labels, 1000, [[97, 3], [97, 3], 2]),
     "two overdispersed counts": partial(varied, partial(overdispersed, "count", n=1000)),
-    "nonlinear confounding, spline learner": partial(varied, partial(crt_designs.nonlinear, "square"), learner="spline"),
+    "nonlinear confounding, spline learner": partial(
+        varied, partial(crt_designs.nonlinear, "square"), learner="spline"
+    ),
 }
 
 
@@ -134,10 +156,19 @@ def speed():
     header("Task", "Known law", "Fitted law")
     frame = logistic_design(0.1, np.random.default_rng(0), 1_000_000)
     for n in (2000, len(frame)):
-        row(f"a path of {n:,} rows", *(duration(best_time(partial(monitored, frame.head(n), law=law))[0]) for law in (LAW, None)))
+        row(
+            f"a path of {n:,} rows",
+            *(duration(best_time(partial(monitored, frame.head(n), law=law))[0]) for law in (LAW, None)),
+        )
     for n in (100, 100_000):
-        monitors, rows = [monitored(frame.head(n), law=law) for law in (LAW, None)], [frame.iloc[[i]] for i in range(n, n + 500)]
-        times = [best_time(lambda monitor=monitor, rows=rows: [monitor.update(one) for one in rows], 1)[0] for monitor in monitors]
+        monitors, rows = (
+            [monitored(frame.head(n), law=law) for law in (LAW, None)],
+            [frame.iloc[[i]] for i in range(n, n + 500)],
+        )
+        times = [
+            best_time(lambda monitor=monitor, rows=rows: [monitor.update(one) for one in rows], 1)[0]
+            for monitor in monitors
+        ]
         row(f"one more row, after {n:,}", *(duration(seconds / 500) for seconds in times))
 
 

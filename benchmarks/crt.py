@@ -37,13 +37,21 @@ def ask(make_test, frame, **options):
 def levels(runs=2000):
     header("Law", "Designs", "Lowest level", "Highest")
     groups = [("known", f"{law} X", [name for name in designs.KNOWN if name.startswith(law)]) for law in designs.LAWS]
-    groups += [("fitted", "every pairing of types", list(WELL_FILLED)), ("fitted", "sparse, overdispersed or half-wrong", list(AWKWARD))]
+    groups += [
+        ("fitted", "every pairing of types", list(WELL_FILLED)),
+        ("fitted", "sparse, overdispersed or half-wrong", list(AWKWARD)),
+    ]
     every = designs.KNOWN | designs.FITTED | WELL_FILLED | AWKWARD
     for law, title, names in groups + [("fitted", name, [name]) for name in designs.FITTED]:
-        make_test = partial(cp.ModelXCRT, n_resamples=199 if title.split()[0] in ("three-level", "Poisson", "gamma") else None)
+        make_test = partial(
+            cp.ModelXCRT, n_resamples=199 if title.split()[0] in ("three-level", "Poisson", "gamma") else None
+        )
         rates = [rate(make_test, every[name], runs) for name in names]
         row(law, f"{title} ({len(names)})", min(rates), max(rates))
-    gaps = [rate(cp.ModelXCRT, own, 500) - rate(cp.RegressionCI, own, 500) for own in (partial(d, effect=0.25) for d in WELL_FILLED.values())]
+    gaps = [
+        rate(cp.ModelXCRT, own, 500) - rate(cp.RegressionCI, own, 500)
+        for own in (partial(d, effect=0.25) for d in WELL_FILLED.values())
+    ]
     print(f"\nPower on linear data, less RegressionCI's: {min(gaps):+.3f} to {max(gaps):+.3f}")
 
 
@@ -55,10 +63,10 @@ def closed_form_speed():
             frame, options = designs.known(law, "skewed", rng, n)
             frame = frame.join(designs.table(frame.x, frame.y, rng.normal(size=(n, 50))).iloc[:, 2:])
             times = []
-            for draws in (None, 1000):  # fifty outcomes on one table, as in a search
+            for draws in (None, 1000):  # many outcomes on one table, as in a search
                 test = cp.ModelXCRT(frame, n_resamples=draws, **options)
-                test("x", "y", "z")
-                times.append(best_time(lambda test=test: [test("x", j, "z") for j in range(3, 53)], 1)[0] / 50)
+                test("x", 52, "z")
+                times.append(best_time(lambda test=test: [test("x", j, "z") for j in range(3, 52)], 1)[0] / 49)
             row(law, f"{n:,}", *map(duration, times), f"{times[1] / times[0]:.0f}x")
 
 
@@ -67,8 +75,17 @@ def spline_speed():
     for name, width in (("square", 2), ("five, additive", 5)):
         for n in (1000, 10_000, 100_000):
             frame, _ = designs.nonlinear(name, np.random.default_rng(0), n)
-            ours, theirs = best_time(partial(ask, SPLINE, frame))[0], best_time(partial(ask, kci, frame))[0] if n == 1000 else 0
-            row(f"{n:,}", width, duration(ours), duration(theirs) if theirs else "", f"{theirs / ours:.0f}x" if theirs else "")
+            ours, theirs = (
+                best_time(partial(ask, SPLINE, frame))[0],
+                best_time(partial(ask, kci, frame))[0] if n == 1000 else 0,
+            )
+            row(
+                f"{n:,}",
+                width,
+                duration(ours),
+                duration(theirs) if theirs else "",
+                f"{theirs / ours:.0f}x" if theirs else "",
+            )
 
 
 def spline_rates():
@@ -93,11 +110,23 @@ def graphs(folder):
     for title, cases in tables.items():
         np.random.seed(0)  # noqa: NPY002  RCIT draws from the global generator
         choices = {"test": "model_x_crt", "learner": "spline"}, {}, {"test": "rcit"}
-        row(title, *(np.mean([skeleton_f1(cp.discover(f, progress=False, **o).skeleton, dag) for f, dag in cases]) for o in choices))
+        row(
+            title,
+            *(
+                np.mean([skeleton_f1(cp.discover(f, progress=False, **o).skeleton, dag) for f, dag in cases])
+                for o in choices
+            ),
+        )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for table in (closed_form_speed, spline_speed, levels, spline_rates, partial(graphs, sys.argv[1] if sys.argv[1:] else None)):
+    for table in (
+        closed_form_speed,
+        spline_speed,
+        levels,
+        spline_rates,
+        partial(graphs, sys.argv[1] if sys.argv[1:] else None),
+    ):
         table()
         print()

@@ -108,7 +108,18 @@ def nonlinear(name, rng, n=1000, effect=0.0):
     return table(x, 2 * np.sin(total) + 0.3 * effect * np.tanh(x) + other, z), {}
 
 
-NONLINEAR = ("linear", "square", "wave", "spread", "interaction", "post-nonlinear", "binary cause", "categorical effect", "five, additive", "five, one index")
+NONLINEAR = (
+    "linear",
+    "square",
+    "wave",
+    "spread",
+    "interaction",
+    "post-nonlinear",
+    "binary cause",
+    "categorical effect",
+    "five, additive",
+    "five, one index",
+)
 KNOWN = {f"{law} X, {outcome} Y": partial(known, law, outcome) for law in LAWS for outcome in OUTCOMES} | {
     f"{law} X, binary Y and Z": partial(known, law, "binary", stratified=True) for law in ("binary", "rare")
 }

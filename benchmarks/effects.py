@@ -40,9 +40,13 @@ def bootstrap(frame, rng, n_resamples=100):
         orders, weights = Orders(cells[:, rng.integers(len(frame), size=len(frame))], [0] * d), np.zeros((d, d))
         for j, mask in orders.best_predecessors.items():
             sets = np.array([subset for subset in range(mask + 1) if subset & mask == subset])
-            scores = len(frame) * d * orders.variance(j, sets) / orders.head[-1] + np.log(len(frame)) * orders.sizes[sets]
+            scores = (
+                len(frame) * d * orders.variance(j, sets) / orders.head[-1] + np.log(len(frame)) * orders.sizes[sets]
+            )
             parents = [k for k in range(d) if sets[scores.argmin()] >> k & 1]
-            weights[parents, j] = np.linalg.solve(orders.covariance[np.ix_(parents, parents)], orders.covariance[parents, j])
+            weights[parents, j] = np.linalg.solve(
+                orders.covariance[np.ix_(parents, parents)], orders.covariance[parents, j]
+            )
         estimates.append(np.linalg.inv(np.eye(d) - weights)[0, 1].round(12))
     return np.quantile(estimates, [0.025, 0.975])
 
@@ -68,8 +72,14 @@ def publication_table(runs=1000):
             cells = []
             for method in METHODS:
                 covered, width, zero = equal_variance_figures(method, beta, n_rows, True, runs)
-                cells.append(f"{covered:.3f} / {equal_variance_figures(method, beta, n_rows, False, runs)[0]:.3f}, {width:.2f}, {zero:.2f}")
-            row(f"{beta}, {n_rows:,}", *cells, "{:.2f}, {:.2f}, {:.2f}".format(*equal_variance_figures("bootstrap", beta, n_rows, True, runs // 5)))
+                cells.append(
+                    f"{covered:.3f} / {equal_variance_figures(method, beta, n_rows, False, runs)[0]:.3f}, {width:.2f}, {zero:.2f}"
+                )
+            row(
+                f"{beta}, {n_rows:,}",
+                *cells,
+                "{:.2f}, {:.2f}, {:.2f}".format(*equal_variance_figures("bootstrap", beta, n_rows, True, runs // 5)),
+            )
 
 
 def unequal_design(strengths, degree, n_binary, has_effect, rng, n_columns=8, n_rows=500):
@@ -86,7 +96,9 @@ def unequal_design(strengths, degree, n_binary, has_effect, rng, n_columns=8, n_
         own, cells = np.random.default_rng(seed), np.zeros((n, n_columns))
         for j in order:
             signal = cells @ weights[:, j]
-            cells[:, j] = own.random(n) < expit(1.5 * signal) if j in binary else signal + spreads[j] * own.normal(size=n)
+            cells[:, j] = (
+                own.random(n) < expit(1.5 * signal) if j in binary else signal + spreads[j] * own.normal(size=n)
+            )
             cells[:, j] = setting if j == cause and setting is not None else cells[:, j]
         return cells
 
@@ -107,7 +119,11 @@ UNEQUAL = {
 
 def width_over_all_sets(frame, cause, effect):
     estimand, others = Estimand.of(Table.of(frame), cause, effect, None, None), set(frame) - {cause, effect}
-    parts = [estimand.adjusted(frozenset(given), 0.05) for size in range(len(others) + 1) for given in combinations(others, size)]
+    parts = [
+        estimand.adjusted(frozenset(given), 0.05)
+        for size in range(len(others) + 1)
+        for given in combinations(others, size)
+    ]
     lows, highs = merged(*np.transpose([(part.low, part.high) for part in parts]))
     return np.sum(highs - lows)
 
@@ -117,15 +133,30 @@ def resampled_figures(design, has_effect, runs, seed=0):
     for _ in range(runs):
         frame, cause, effect, truth, order = design(has_effect, rng)
         found = cp.effect_confidence_set(frame, cause, effect, progress=False)
-        figures.append({"covered": truth in found, "naive": found.naive[0] <= truth <= found.naive[1], "width": found.width})
+        figures.append(
+            {"covered": truth in found, "naive": found.naive[0] <= truth <= found.naive[1], "width": found.width}
+        )
         if has_effect:
             tiered = cp.effect_confidence_set(frame, cause, effect, tiers=order)
-            figures[-1] |= {"union": width_over_all_sets(frame, cause, effect), "tiered": truth in tiered, "excludes": 0 not in tiered}
+            figures[-1] |= {
+                "union": width_over_all_sets(frame, cause, effect),
+                "tiered": truth in tiered,
+                "excludes": 0 not in tiered,
+            }
     return pd.DataFrame(figures).mean()
 
 
 def resampled_table(runs=300):
-    header("Design", "Coverage", "Naive", "Of a zero effect", "Width", "Width over all sets", "With tiers: coverage", "Zero excluded")
+    header(
+        "Design",
+        "Coverage",
+        "Naive",
+        "Of a zero effect",
+        "Width",
+        "Width over all sets",
+        "With tiers: coverage",
+        "Zero excluded",
+    )
     for name, design in UNEQUAL.items():
         found, zero = resampled_figures(design, True, runs), resampled_figures(design, False, runs // 3)
         row(name, found.covered, found.naive, zero.covered, found.width, found.union, found.tiered, found.excludes)
@@ -134,10 +165,19 @@ def resampled_table(runs=300):
 def speed():
     header("Method", "Table", "Time")
     rng = np.random.default_rng(0)
-    sizes = [*((method, 5) for method in METHODS), *((method, 10) for method in METHODS), ("exact_pair", 14), ("exact", 22)]
+    sizes = [
+        *((method, 5) for method in METHODS),
+        *((method, 10) for method in METHODS),
+        ("exact_pair", 14),
+        ("exact", 22),
+    ]
     for method, n_columns in sizes:  # weak edges are the slow case: few orders can be ruled out
         frame, _ = linear_table(random_dag(n_columns, 2, rng) * 0.1, 500, rng)
-        row(f"`{method}`", f"{n_columns} × 500", duration(best_time(partial(cp.effect_confidence_set, frame, 0, 1, method))[0]))
+        row(
+            f"`{method}`",
+            f"{n_columns} × 500",
+            duration(best_time(partial(cp.effect_confidence_set, frame, 0, 1, method))[0]),
+        )
     frame, _ = linear_table(random_dag(20, 2, rng) * 0.1, 500, rng)
     row("`exact`, all pairs", "20 × 500", duration(best_time(partial(cp.effect_confidence_sets, frame, "exact"))[0]))
     for shape in ((10, 1000), (50, 5000)):

@@ -63,7 +63,11 @@ def interfaces(name, options, frame, queries, folder):
     if name == "shift_crt":  # the second half of the rows is a target that lacks two columns
         target = frame.tail(len(frame) // 2).assign(v0=np.nan, v1=np.nan)
         target.to_csv(f"{folder}/target.csv", index=False)
-        frame, options, flags = frame.head(len(frame) // 2), {"target": target.to_numpy(float)}, ["--target", f"{folder}/target.csv"]
+        frame, options, flags = (
+            frame.head(len(frame) // 2),
+            {"target": target.to_numpy(float)},
+            ["--target", f"{folder}/target.csv"],
+        )
         data = frame.to_numpy(float)
     frame.to_csv(f"{folder}/table.csv", index=False)
     return [
@@ -83,16 +87,31 @@ def every_interface():
         for title, (name, options) in TESTS.items():
             with tempfile.TemporaryDirectory() as folder:
                 row(title, size, *map(measured, interfaces(name, options, frame, queries, folder)))
-        row("tigramite's RegressionCI", size, measured(partial(replay, partial(tigramite_test, frame), queries)), *[""] * 4)
+        row(
+            "tigramite's RegressionCI",
+            size,
+            measured(partial(replay, partial(tigramite_test, frame), queries)),
+            *[""] * 4,
+        )
 
 
 def scale():
     header("Job", "Time, memory")
-    for title, shape, share in (("Gaussian", (1000, 5000), 0), ("mixed", (30, 20_000), 0.5), ("mixed", (30, 200_000), 0.5)):
-        row(f"`discover`, {title}, {shape[0]:,} × {shape[1]:,}", measured(partial(cp.discover, mixed_table(*shape, 1, share)[0], progress=False)))
+    for title, shape, share in (
+        ("Gaussian", (1000, 5000), 0),
+        ("mixed", (30, 20_000), 0.5),
+        ("mixed", (30, 200_000), 0.5),
+    ):
+        row(
+            f"`discover`, {title}, {shape[0]:,} × {shape[1]:,}",
+            measured(partial(cp.discover, mixed_table(*shape, 1, share)[0], progress=False)),
+        )
     frame = mixed_table(20, 1_000_000, 1)[0]
     queries = [[j, (j + 1) % 20, (j + 2) % 20, (j + 3) % 20] for j in range(20)]
-    row("RegressionCI, 20 queries on mixed, 20 × 1,000,000", measured(partial(replay, partial(cp.RegressionCI, frame), queries)))
+    row(
+        "RegressionCI, 20 queries on mixed, 20 × 1,000,000",
+        measured(partial(replay, partial(cp.RegressionCI, frame), queries)),
+    )
 
 
 def workers():
@@ -105,8 +124,13 @@ def workers():
 
 def start_up():
     header("Start-up", "Time")
-    code = "import time, causallearn.utils.cit; t = time.perf_counter(); import ci_plugins; print(time.perf_counter() - t)"
-    row("the import, after causal-learn's tests", duration(min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(3))))
+    code = (
+        "import time, causallearn.utils.cit; t = time.perf_counter(); import ci_plugins; print(time.perf_counter() - t)"
+    )
+    row(
+        "the import, after causal-learn's tests",
+        duration(min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(3))),
+    )
     for arguments in (["--help"], ["discover", "examples/election.csv"]):
         command = partial(subprocess.check_output, [sys.executable, "-m", "ci_plugins_command", *arguments])
         row(f"`ci-plugins {' '.join(arguments)}`", duration(best_time(command)[0]))

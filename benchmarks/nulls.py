@@ -54,7 +54,9 @@ def overdispersed(other, rng, n=300):
 
 def one_model_right(right, wrong, rng, n=500):
     z = rng.normal(size=n)
-    return pd.DataFrame({"x": draw(right, 1.5 * z, rng), "y": draw(wrong, z**3 / 2 + z**2, rng), "z": z}), {"types": {"x": right, "y": wrong}}
+    return pd.DataFrame({"x": draw(right, 1.5 * z, rng), "y": draw(wrong, z**3 / 2 + z**2, rng), "z": z}), {
+        "types": {"x": right, "y": wrong}
+    }
 
 
 def ordinal_with_rare_ends(rng, n=150):

@@ -48,7 +48,12 @@ def compare(title, frame, dag, peer_name, peer, **options):
     theirs, adjacent = peer(frame)
     graphs = [found.skeleton.to_numpy(), adjacent != 0]
     quality = [f"{graph.sum() // 2} edges" if dag is None else f"F1 {skeleton_f1(graph, dag):.3f}" for graph in graphs]
-    row(title, f"{duration(ours)}, {quality[0]}", f"{peer_name}: {duration(theirs)}, {quality[1]}", f"{theirs / ours:.2g}x")
+    row(
+        title,
+        f"{duration(ours)}, {quality[0]}",
+        f"{peer_name}: {duration(theirs)}, {quality[1]}",
+        f"{theirs / ours:.2g}x",
+    )
 
 
 if __name__ == "__main__":

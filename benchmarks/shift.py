@@ -62,8 +62,15 @@ def publication_rate(make_test, beta, is_null, runs):
 
 def population(name, in_target, n, effect, rng):
     """x reaches y only through v, and does so in the source. `effect` is how much it does in the target."""
-    z, group = rng.normal(0.3 * in_target, size=n), rng.choice(3, n, p=[0.5, 0.3, 0.2] if in_target else [0.3, 0.3, 0.4])
-    x = z / 2 + (group == 1) + rng.normal(size=n) * (0.5 if name == "wrong weights, X half as spread" and not in_target else 1)
+    z, group = (
+        rng.normal(0.3 * in_target, size=n),
+        rng.choice(3, n, p=[0.5, 0.3, 0.2] if in_target else [0.3, 0.3, 0.4]),
+    )
+    x = (
+        z / 2
+        + (group == 1)
+        + rng.normal(size=n) * (0.5 if name == "wrong weights, X half as spread" and not in_target else 1)
+    )
     if name == "binary X and Y":
         x = (rng.random(n) < expit(z + (group == 1))).astype(int)
     elif name == "categorical X and Y":
@@ -91,7 +98,15 @@ def own(name, rng, effect=0.0):
     return source, target.drop(columns=lacking), options
 
 
-OWN = ("binary X and Y", "categorical X and Y", "wrong weights, X half as spread", "wrong outcome model", "a target of 80 rows", "the target lacks Z too", "the target lacks X too")
+OWN = (
+    "binary X and Y",
+    "categorical X and Y",
+    "wrong weights, X half as spread",
+    "wrong outcome model",
+    "a target of 80 rows",
+    "the target lacks Z too",
+    "the target lacks X too",
+)
 
 
 def own_rate(name, effect, runs, **more):
@@ -115,10 +130,16 @@ def speed():
     header("Source and target rows", "csPCR, given weights", "Default, first query", "Default, a later query")
     for sizes in ((500, 2000), (50_000, 50_000), (500_000, 500_000)):
         tables = publication(0.4, False, np.random.default_rng(0), sizes)
-        times = [best_time(lambda name=name, tables=tables: TESTS[name](*tables)("x", "y", Z))[0] for name in ("csPCR", "every default")]
+        times = [
+            best_time(lambda name=name, tables=tables: TESTS[name](*tables)("x", "y", Z))[0]
+            for name in ("csPCR", "every default")
+        ]
         test = cp.ShiftCorrectedCRT(*tables[:2])
         test("x", "y", Z)
-        row("{:,} and {:,}".format(*sizes), *map(duration, [*times, best_time(partial(test, "z0", "y", ["x", *Z[1:]]), 1)[0]]))
+        row(
+            "{:,} and {:,}".format(*sizes),
+            *map(duration, [*times, best_time(partial(test, "z0", "y", ["x", *Z[1:]]), 1)[0]]),
+        )
 
 
 def rates(runs=2000):

@@ -75,7 +75,9 @@ def _effect(arguments: Namespace) -> None:
     if arguments.outcome_level:
         options["outcome_level"] = level(arguments.effect, arguments.outcome_level)
     options |= _search_options(arguments, frame)
-    effect = cp.effect_confidence_set(frame, arguments.cause, arguments.effect, arguments.method, arguments.level, **options)
+    effect = cp.effect_confidence_set(
+        frame, arguments.cause, arguments.effect, arguments.method, arguments.level, **options
+    )
     print(effect)
     if arguments.plot:
         effect.plot(arguments.plot)

@@ -22,7 +22,9 @@ COLUMNS = {
     "nearly a copy": lambda rng, base: base + 1e-9 * rng.normal(size=len(base)),
     "constant": lambda rng, base: np.full(len(base), 0.1),
     "empty": lambda rng, base: np.full(len(base), np.nan),
-    "nearly all missing": lambda rng, base: np.where(rng.random(len(base)) < 0.9, np.nan, base + rng.normal(size=len(base))),
+    "nearly all missing": lambda rng, base: np.where(
+        rng.random(len(base)) < 0.9, np.nan, base + rng.normal(size=len(base))
+    ),
     "huge": lambda rng, base: 1e300 * rng.normal(size=len(base)),
     "tiny": lambda rng, base: 1e-300 * (base + rng.normal(size=len(base))),
     "outlier": lambda rng, base: np.append(1e12, rng.normal(size=len(base) - 1)),
@@ -30,7 +32,9 @@ COLUMNS = {
     "binary": lambda rng, base: np.where(base + rng.normal(size=len(base)) > 0, "yes", "no"),
     "one odd row": lambda rng, base: np.arange(len(base)) == 0,
     "labels": lambda rng, base: rng.choice(["p", "q", "r", "rare", None], len(base), p=[0.4, 0.3, 0.18, 0.02, 0.1]),
-    "ordinal": lambda rng, base: pd.Categorical(np.digitize(base + rng.normal(size=len(base)), [-2, 0, 1]), ordered=True),
+    "ordinal": lambda rng, base: pd.Categorical(
+        np.digitize(base + rng.normal(size=len(base)), [-2, 0, 1]), ordered=True
+    ),
     "count": lambda rng, base: rng.poisson(np.exp(3 * base - 2)),
 }
 
@@ -87,7 +91,16 @@ def test_searches_and_effects(table, algorithm):
     found = cp.discover(frame, algorithm, types=types, progress=False)
     assert found.skeleton.to_numpy().sum() == 2 * len(found.edges) >= 2 * len(found.select())
     assert found.stability(2).share.between(0, 1).all()
-    assert all([str(found), found._repr_html_(), found.explain(0, 1), found.to_dot(), found.to_graphml(), found.to_causallearn()])
+    assert all(
+        [
+            str(found),
+            found._repr_html_(),
+            found.explain(0, 1),
+            found.to_dot(),
+            found.to_graphml(),
+            found.to_causallearn(),
+        ]
+    )
     for method in ("resampled", *METHODS):
         with our_errors():
             effect = found.effect(0, 1, method, n_searches=2)

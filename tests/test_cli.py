@@ -90,7 +90,11 @@ def test_options_reach_the_search_and_the_files(frame, run):
     status, out, _ = run(text, "discover", *arguments.split(), "--cache", "c", "--stability", "--fdr", "0.1")
     assert status == 0
     assert "count: age" in out
-    assert pd.read_csv("e.csv").set_index("source").loc["'=dose", ["target", "kind", "selected"]].tolist() == ["recovered", "-->", True]
+    assert pd.read_csv("e.csv").set_index("source").loc["'=dose", ["target", "kind", "selected"]].tolist() == [
+        "recovered",
+        "-->",
+        True,
+    ]
     assert pd.read_csv("e.csv").share.between(0.5, 1).all()
     assert Path("g.png").read_bytes().startswith(b"\x89PNG")
 

@@ -86,7 +86,9 @@ def effect_after(
     def resampled() -> Resampled:
         return Resampled(found.search, found.test, found.graph, level, n_searches, n_jobs, seed, found.progress)
 
-    return _analysis(found.table, found.search, method, level, seed, resampled).effect(cause, effect, contrast, outcome_level)
+    return _analysis(found.table, found.search, method, level, seed, resampled).effect(
+        cause, effect, contrast, outcome_level
+    )
 
 
 def _prepare(
@@ -111,10 +113,19 @@ def _prepare(
     callers = effect_confidence_set, _prepare
     table, chosen = choose_test(frame, test, types, cache_path, seed, callers, **test_options)
     search = Search.on(table, Knowledge.of(table, tiers, required, forbidden), algorithm, alpha, max_depth)
-    return _analysis(table, search, method, level, seed, lambda: Resampled(search, chosen, None, level, n_searches, n_jobs, seed, progress))
+    return _analysis(
+        table,
+        search,
+        method,
+        level,
+        seed,
+        lambda: Resampled(search, chosen, None, level, n_searches, n_jobs, seed, progress),
+    )
 
 
-def _analysis(table: Table, search: Search, method: str, level: float, seed: int, resampled: Callable[[], Resampled]) -> _Analysis:
+def _analysis(
+    table: Table, search: Search, method: str, level: float, seed: int, resampled: Callable[[], Resampled]
+) -> _Analysis:
     check_choice("method", method, ["resampled", *MOST_COLUMNS])
     check_share("level", level)
     check_whole("seed", seed, 0)
@@ -123,5 +134,7 @@ def _analysis(table: Table, search: Search, method: str, level: float, seed: int
     if method == "resampled":
         return _Analysis(table, resampled())
     if search.algorithm == "fci":
-        raise OptionError(f"method={method!r} assumes no hidden causes, unlike algorithm='fci'. Use method='resampled'.")
+        raise OptionError(
+            f"method={method!r} assumes no hidden causes, unlike algorithm='fci'. Use method='resampled'."
+        )
     return _Analysis(table, EqualVariance(table, search.knowledge, method, level, seed))

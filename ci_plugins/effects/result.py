@@ -98,7 +98,9 @@ class EffectSet:
         if not self.intervals:
             return f"No plausible structure gives {self.cause} an effect on {self.effect}."
         if math.isinf(self.width):
-            return "Zero is plausible, and so is any other value: some plausible structure does not identify the effect."
+            return (
+                "Zero is plausible, and so is any other value: some plausible structure does not identify the effect."
+            )
         if self.zero_plausible:
             return f"Zero is plausible, so the data do not show an effect. {self.advice}".strip()
         signs = {"positive" if low > 0 else "negative" for low, _ in self.intervals}

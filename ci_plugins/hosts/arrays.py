@@ -28,9 +28,15 @@ class ArrayTest:
 
     def log_pvalue(self, x: Any, y: Any, z: Any = None, types: Types = None) -> float:
         """Arrays have one row for each observation. Several columns in x or y are joined by Bonferroni."""
-        parts = {role: pd.DataFrame(np.asarray(cells)) for role, cells in zip("xyz", (x, y, z)) if cells is not None and np.size(cells)}
+        parts = {
+            role: pd.DataFrame(np.asarray(cells))
+            for role, cells in zip("xyz", (x, y, z))
+            if cells is not None and np.size(cells)
+        }
         if not {"x", "y"} <= parts.keys() or len({len(part) for part in parts.values()}) > 1:
-            raise DataError(f"x, y and z need one number of rows, but have the shapes {[np.shape(a) for a in (x, y, z)]}.")
+            raise DataError(
+                f"x, y and z need one number of rows, but have the shapes {[np.shape(a) for a in (x, y, z)]}."
+            )
         names = {role: [f"{role}[{j}]" for j in part] for role, part in parts.items()}
         frame = pd.concat([part.set_axis(names[role], axis=1) for role, part in parts.items()], axis=1)
         test = self.test_class(frame, types=types, **self.options)

@@ -16,7 +16,9 @@ class TigramiteTest(CondIndTest):
     one. A query with no answer gets p = 0, since tigramite would read NaN as independence.
     """
 
-    def __init__(self, test: str = "regression_ci", *, mask_type: str | None = None, verbosity: int = 0, **options: Any) -> None:
+    def __init__(
+        self, test: str = "regression_ci", *, mask_type: str | None = None, verbosity: int = 0, **options: Any
+    ) -> None:
         self.test = ArrayTest(test, options)
         self.two_sided = self.residual_based = False
         super().__init__(mask_type=mask_type, verbosity=verbosity)
@@ -27,7 +29,11 @@ class TigramiteTest(CondIndTest):
 
     def get_dependence_measure(self, array: np.ndarray, xyz: np.ndarray, data_type: np.ndarray | None = None) -> float:
         roles = [np.flatnonzero(xyz == role) for role in range(3)]
-        types = None if data_type is None else ["categorical" if data_type[j].all() else "continuous" for j in np.concatenate(roles)]
+        types = (
+            None
+            if data_type is None
+            else ["categorical" if data_type[j].all() else "continuous" for j in np.concatenate(roles)]
+        )
         x, y, z = (array[rows].T for rows in roles)
         return -self.test.log_pvalue(x, y, z, types)
 

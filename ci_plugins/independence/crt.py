@@ -88,7 +88,9 @@ class ModelXCRT(ModelXTest):
         known = self.known.find(query.positions)
         if self.statistic:
             source = known or fitted_law(query, self._fits.residuals(query.x, query.z, query.gaps))
-            score, log_pvalue = resample_statistic(query, source, self.statistic, n_draws := self.n_resamples or DEFAULT_DRAWS)
+            score, log_pvalue = resample_statistic(
+                query, source, self.statistic, n_draws := self.n_resamples or DEFAULT_DRAWS
+            )
             words = "known law, exact" if known else "fitted law, approximate"
             return CIResult.of(score, log_pvalue, 0, query.n, f"{words}; your statistic, {n_draws:,} Monte Carlo draws")
         if known is None:
@@ -110,7 +112,9 @@ class ModelXCRT(ModelXTest):
         return pooled.take(query.rows if fitted_rows is None else np.searchsorted(fitted_rows, query.rows))
 
     def _law_words(self, query: Query) -> str:
-        helped = self.unlabeled is not None and any(len(self.unlabeled_rows(j, query.positions)) for j in query.positions[:2])
+        helped = self.unlabeled is not None and any(
+            len(self.unlabeled_rows(j, query.positions)) for j in query.positions[:2]
+        )
         return f"fitted law{', with unlabeled rows' * helped}, asymptotic"
 
     def _fitted_law(self, query: Query) -> CIResult:
@@ -129,7 +133,9 @@ class ModelXCRT(ModelXTest):
         log_pvalue, statistic, dof = min(outcomes)
         how = f"{self.n_resamples:,} Monte Carlo sign flips" if self.n_resamples else "chi-squared"
         how += f", Bonferroni over {len(pairings)} pairings" * (len(pairings) > 1)
-        return CIResult.of(statistic, log_pvalue + math.log(len(pairings)), dof, query.n, f"{self._law_words(query)}; {how}")
+        return CIResult.of(
+            statistic, log_pvalue + math.log(len(pairings)), dof, query.n, f"{self._law_words(query)}; {how}"
+        )
 
     def _nonlinear_pairings(self, query: Query, x: Residuals, y: Residuals) -> list[tuple[Residuals, Residuals]]:
         """Further products that vanish under the null.

@@ -31,20 +31,28 @@ class Outcome(NamedTuple):
 
 
 def distilled(
-    known: Known, weights: np.ndarray, nonlinear: bool, n_draws: int | None, generator: Callable[[], np.random.Generator]
+    known: Known,
+    weights: np.ndarray,
+    nonlinear: bool,
+    n_draws: int | None,
+    generator: Callable[[], np.random.Generator],
 ) -> Outcome:
     law = known.law
     if n_draws is None and isinstance(law, ScipyLaw) and law.is_gaussian and not nonlinear:
         scaled = weights * law.parameters["scale"]
         scaled /= law.parameters["scale"].max()
-        statistic, dof = quadratic_form(scaled @ ((known.values - law.centre) / law.parameters["scale"]), scaled @ scaled.T)
+        statistic, dof = quadratic_form(
+            scaled @ ((known.values - law.centre) / law.parameters["scale"]), scaled @ scaled.T
+        )
         return Outcome(statistic, chi2_log_tail(statistic, max(dof, 1)), dof, "closed form")
     if n_draws is None and isinstance(law, FiniteLaw) and len(law.levels) == 2 and len(weights) == 1:
         return _binary(known, law.probabilities[1], weights[0], generator)
     return _resampled(known, weights, nonlinear, n_draws or DEFAULT_DRAWS, generator())
 
 
-def _binary(known: Known, chances: np.ndarray, weights: np.ndarray, generator: Callable[[], np.random.Generator]) -> Outcome:
+def _binary(
+    known: Known, chances: np.ndarray, weights: np.ndarray, generator: Callable[[], np.random.Generator]
+) -> Outcome:
     """The saddlepoint smooths T's law, which is too eager where that has lumps. Draws then take over."""
     variances = chances * (1 - chances) * weights * weights
     total = variances.sum()
@@ -66,7 +74,9 @@ def _takes_few_values(weights: np.ndarray) -> bool:
     return len(set(head.round(9).tolist())) <= _FEW_VALUES and len(np.unique(weights.round(9))) <= _FEW_VALUES
 
 
-def _resampled(known: Known, weights: np.ndarray, nonlinear: bool, n_draws: int, generator: np.random.Generator) -> Outcome:
+def _resampled(
+    known: Known, weights: np.ndarray, nonlinear: bool, n_draws: int, generator: np.random.Generator
+) -> Outcome:
     law, n_rows = known.law, len(known.values)
     features = _features(known, nonlinear)
 
@@ -87,7 +97,9 @@ def _resampled(known: Known, weights: np.ndarray, nonlinear: bool, n_draws: int,
     pooled = np.vstack([sums(known.values[None]), draws])
     statistic, dof = quadratic_form(pooled[0] - draws.mean(axis=0), np.atleast_2d(np.cov(pooled.T)))
     extremeness = monte_carlo.extremeness(pooled)
-    return Outcome(statistic, monte_carlo.log_pvalue(extremeness[0], extremeness[1:]), dof, f"{n_draws:,} Monte Carlo draws")
+    return Outcome(
+        statistic, monte_carlo.log_pvalue(extremeness[0], extremeness[1:]), dof, f"{n_draws:,} Monte Carlo draws"
+    )
 
 
 def _features(known: Known, nonlinear: bool) -> Callable[[np.ndarray], list[np.ndarray]]:

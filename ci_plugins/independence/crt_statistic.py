@@ -34,7 +34,10 @@ def resample_statistic(query: Query, source: Known | Fitted, statistic: Statisti
     """The statistic and its log p-value. Z's columns come in the order of their names."""
     generator, law, names = query.generator(), source.law, query.table.names
     conditions = sorted(query.z, key=lambda j: (str(type(names[j])), names[j]))
-    y, z = query.column(source.y).numbers(), np.reshape([query.column(j).numbers() for j in conditions], (-1, query.n)).T
+    y, z = (
+        query.column(source.y).numbers(),
+        np.reshape([query.column(j).numbers() for j in conditions], (-1, query.n)).T,
+    )
 
     def scores(samples: np.ndarray) -> np.ndarray:
         samples = level_numbers(law.levels)[samples.astype(int)] if isinstance(law, FiniteLaw) else samples

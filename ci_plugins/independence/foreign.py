@@ -87,7 +87,12 @@ def _numbers(column: Column, method: str) -> np.ndarray:
         problem = "has missing cells"
     elif method in _FOR_LABELS and not column.is_label and column.n_distinct > 100:
         problem = "is continuous"
-    elif method in HOST_TESTS and method not in _FOR_LABELS and column.kind == "categorical" and not are_numbers(column.levels):
+    elif (
+        method in HOST_TESTS
+        and method not in _FOR_LABELS
+        and column.kind == "categorical"
+        and not are_numbers(column.levels)
+    ):
         problem = "holds unordered labels"
     if problem and not column.is_constant:
         raise DataError(f"Column {column.name!r} {problem}, which {method!r} cannot take. Use 'regression_ci'.")

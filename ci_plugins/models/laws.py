@@ -68,7 +68,11 @@ class KnownLaw:
         """
         observed = cells[self.column]
         answer = self.distribution(pd.DataFrame({key: cells[key] for key in self.given}, index=range(len(observed))))
-        law = self._finite(answer, len(observed)) if isinstance(answer, pd.DataFrame) else self._scipy(answer, len(observed))
+        law = (
+            self._finite(answer, len(observed))
+            if isinstance(answer, pd.DataFrame)
+            else self._scipy(answer, len(observed))
+        )
         return law, _values_under(law, self.column, observed, strict)
 
     def _finite(self, answer: pd.DataFrame, n_rows: int) -> FiniteLaw:

@@ -48,7 +48,9 @@ def parse_learner(learner: Any, seed: int) -> Learner:
         check_choice("learner", learner, ("linear", "spline"))
         return learner
     regressor, classifier = learner if isinstance(learner, tuple | list) and len(learner) == 2 else (learner, None)
-    is_regressor = isinstance(regressor, BaseEstimator) and hasattr(regressor, "predict") and not is_classifier(regressor)
+    is_regressor = (
+        isinstance(regressor, BaseEstimator) and hasattr(regressor, "predict") and not is_classifier(regressor)
+    )
     if not is_regressor or not (classifier is None or hasattr(classifier, "predict_proba")):
         raise OptionError(
             "learner must be 'linear', 'spline', a scikit-learn regressor, or a (regressor, classifier) pair "

@@ -106,7 +106,9 @@ class ResidualFits:
                 return Residuals((column.values - fitted) / column.values.std() * column.encoded.std())
         if not n_levels:
             return Residuals(observed - fitted)
-        scores = np.arange(n_levels)[None] if column.kind == "ordinal" and self.learner == "linear" else np.eye(n_levels)[1:]
+        scores = (
+            np.arange(n_levels)[None] if column.kind == "ordinal" and self.learner == "linear" else np.eye(n_levels)[1:]
+        )
         return Residuals(scores @ (observed - fitted), as_probabilities(fitted))
 
     def _cross_fitted(self, learner: Estimators, column: Column, z: Positions, gaps: Positions) -> np.ndarray:

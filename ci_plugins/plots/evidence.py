@@ -17,7 +17,13 @@ def plot_evidence(monitor: SequentialTest, path: Path, ax: Any) -> Any:
     ax.plot(decades, color=ACCENT, linewidth=1.3, label="e-value")
     ax.axhline(threshold, color=WARM, linestyle="--", linewidth=1, label=f"threshold, 1/α = {1 / monitor.alpha:g}")
     if monitor.stopped_at:
-        ax.plot(monitor.stopped_at, decades[monitor.stopped_at], "o", color=WARM, label=f"reached at row {monitor.stopped_at:,}")
+        ax.plot(
+            monitor.stopped_at,
+            decades[monitor.stopped_at],
+            "o",
+            color=WARM,
+            label=f"reached at row {monitor.stopped_at:,}",
+        )
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True))  # logs by hand: an e-value can exceed any float
     ax.yaxis.set_major_formatter(lambda value, _: f"$10^{{{value:g}}}$")
     ax.set(xlabel="rows", ylabel="evidence against independence")

@@ -14,12 +14,22 @@ _MOST_STRUCTURES = 10
 
 def plot_effect(effect: EffectSet, path: Path, ax: Any) -> Any:
     lone_zero = [(0.0, 0.0)] * (effect.zero_plausible and not any(low <= 0 <= high for low, high in effect.intervals))
-    rows = [(f"{100 * effect.level:g}% confidence set{' (empty)' * effect.empty}", effect.intervals + lone_zero, math.nan, ACCENT, 4.0)]
+    rows = [
+        (
+            f"{100 * effect.level:g}% confidence set{' (empty)' * effect.empty}",
+            effect.intervals + lone_zero,
+            math.nan,
+            ACCENT,
+            4.0,
+        )
+    ]
     if effect.naive is not None:
         rows.append(("naive interval", [effect.naive], math.nan, WARM, 2.5))
     for part in effect.parts[:_MOST_STRUCTURES]:
         share = "" if math.isnan(part.share) else f" ({part.share:.0%})"
-        rows.append((shorten(part.describe(), 54, placeholder=" …") + share, [(part.low, part.high)], part.estimate, MUTED, 1.3))
+        rows.append(
+            (shorten(part.describe(), 54, placeholder=" …") + share, [(part.low, part.high)], part.estimate, MUTED, 1.3)
+        )
     ends = [0.0, *(end for row in rows for interval in row[1] for end in interval if math.isfinite(end))]
     margin = 0.08 * (max(ends) - min(ends)) or 1.0
     limits = min(ends) - margin, max(ends) + margin
@@ -28,7 +38,13 @@ def plot_effect(effect: EffectSet, path: Path, ax: Any) -> Any:
     ax.axvline(0, color=MUTED, linewidth=0.6, linestyle=":")
     for place, (_, intervals, estimate, colour, width) in enumerate(rows):
         for low, high in intervals:
-            style = {"color": colour, "linewidth": width, "solid_capstyle": "butt", "markersize": 3 + width, "clip_on": False}
+            style = {
+                "color": colour,
+                "linewidth": width,
+                "solid_capstyle": "butt",
+                "markersize": 3 + width,
+                "clip_on": False,
+            }
             ax.plot(np.clip([low, high], *limits), [place] * 2, marker="o" if low == high else "", **style)
             for end, limit, marker in zip((low, high), limits, "<>"):
                 ax.plot([limit] * math.isinf(end), [place] * math.isinf(end), marker, **style)

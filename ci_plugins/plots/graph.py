@@ -6,9 +6,9 @@ from typing import Any
 import networkx as nx
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
 from matplotlib.textpath import text_to_path
-from matplotlib.font_manager import FontProperties
 
 from ci_plugins.plots.canvas import ACCENT, INK, MUTED, PLAIN, WARM, Path, axes, finished
 from ci_plugins.plots.layout import place, route
@@ -74,4 +74,6 @@ def _draw_mark(ax: Any, mark: int, points: np.ndarray, colour: str, scale: float
         side = 3.2 * back[::-1] * [1, -1]
         ax.add_artist(Polygon([tip, tip + 9 * back + side, tip + 9 * back - side], color=colour, linewidth=0, zorder=3))
     elif mark == CIRCLE:
-        ax.add_artist(Circle(tip + 2.8 * back, 2.8, facecolor="white", edgecolor=colour, linewidth=0.9 * scale, zorder=3))
+        ax.add_artist(
+            Circle(tip + 2.8 * back, 2.8, facecolor="white", edgecolor=colour, linewidth=0.9 * scale, zorder=3)
+        )

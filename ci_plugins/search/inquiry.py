@@ -44,7 +44,9 @@ class Inquiry:
     def separates(self, queries: np.ndarray, alpha: np.ndarray | None = None) -> np.ndarray:
         """Is each p-value above alpha?"""
         placed = self.order[queries]
-        return self._paced(lambda at: self.test.separates(placed[at], self.alpha if alpha is None else alpha[at]), placed)
+        return self._paced(
+            lambda at: self.test.separates(placed[at], self.alpha if alpha is None else alpha[at]), placed
+        )
 
     def separates_each(self, queries: list[tuple[int, ...]]) -> np.ndarray:
         """The same for queries whose sets differ in size."""

@@ -27,7 +27,10 @@ def orient_pc(triples: Triples) -> MarkedGraph:
     permitted = partial(may_direct, graph, knowledge)
     for a, b in np.argwhere(knowledge.required).tolist():
         graph.mark(a, b, ARROW, Reason("the edge is required"))
-    for barred, sentence in ((knowledge.later, "{} is in a later tier"), (knowledge.forbidden, "{} --> {} is forbidden")):
+    for barred, sentence in (
+        (knowledge.later, "{} is in a later tier"),
+        (knowledge.forbidden, "{} --> {} is forbidden"),
+    ):
         for a, b in graph.ends():
             if barred[b, a] and permitted(a, b):
                 graph.mark(a, b, ARROW, Reason(sentence, (b, a)))

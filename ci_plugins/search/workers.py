@@ -85,7 +85,9 @@ class Workers:
             elapsed, done = time.perf_counter() - began, done + size
             remaining = elapsed / size * (len(queries) - done)
             if elapsed > 2e-3 and remaining > _LEAST_SECONDS_TO_SHARE and self._start_if_worthwhile(remaining):
-                shares = [share for share in np.array_split(np.arange(done, len(queries)), self.n_workers) if len(share)]
+                shares = [
+                    share for share in np.array_split(np.arange(done, len(queries)), self.n_workers) if len(share)
+                ]
                 parts += self._share(task, [tuple(array[share] for array in arrays) for share in shares])
                 break
             size *= 4

@@ -44,7 +44,9 @@ def read_table(path: Path, dialect: Dialect) -> pd.DataFrame:
     names = [column[0].as_py() for column in cells]
     columns = [_parsed(column[1:], dialect) for column in cells]
     # A spreadsheet leaves empty columns, and pandas and R write row labels, both without a name.
-    kept = [j for j, column in enumerate(columns) if names[j] or not (column.isna().all() or j == 0 and column.is_unique)]
+    kept = [
+        j for j, column in enumerate(columns) if names[j] or not (column.isna().all() or j == 0 and column.is_unique)
+    ]
     _check_header(path, [names[j] for j in kept])
     return as_frame(pd.concat([columns[j].rename(names[j]) for j in kept], axis=1), f"The header of {path}")
 

@@ -76,8 +76,7 @@ def _from_numbers(name: Hashable, numbers: np.ndarray, declared: Kind | None) ->
     present = numbers[~missing]
     if declared == "count" and ((present < 0) | (present != np.round(present))).any():
         raise DataError(
-            f"Column {name!r} is declared a count, but holds negative or fractional numbers. "
-            "Declare it 'continuous'."
+            f"Column {name!r} is declared a count, but holds negative or fractional numbers. Declare it 'continuous'."
         )
     if declared in ("continuous", "count"):
         return Column(name, declared, numbers)

@@ -32,9 +32,7 @@ def find_recodings(columns: Sequence[Column]) -> np.ndarray:
 
 
 @Kernel
-def _mark_functions_of(
-    z: int, order: np.ndarray, cells: np.ndarray, n_levels: np.ndarray, found: np.ndarray
-) -> None:
+def _mark_functions_of(z: int, order: np.ndarray, cells: np.ndarray, n_levels: np.ndarray, found: np.ndarray) -> None:
     """Walk the rows in z's order. Nearly every other column is ruled out within a few rows."""
     for x in range(len(cells)):
         last_z, last_x = np.nan, np.nan

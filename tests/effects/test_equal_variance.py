@@ -37,7 +37,9 @@ def extreme_effects(covariance, order, threshold):
     factor = np.linalg.cholesky(ordered)
     start = -np.linalg.inv(factor / np.diag(factor))[lower]
     slack = {"type": "ineq", "fun": lambda w: threshold - np.trace(residual_map(w) @ ordered @ residual_map(w).T)}
-    return [sign * optimize.minimize(effect, start, (sign,), "SLSQP", constraints=slack, tol=1e-12).fun for sign in (1, -1)]
+    return [
+        sign * optimize.minimize(effect, start, (sign,), "SLSQP", constraints=slack, tol=1e-12).fun for sign in (1, -1)
+    ]
 
 
 @pytest.mark.parametrize("method", ["lrt", "lrt_heuristic"])
@@ -48,7 +50,13 @@ def test_ratio_endpoints_equal_brute_force(method, d, beta, n, rng):
     totals = {order: total(covariance, order) for order in orders}
     base = d * np.linalg.det(covariance) ** (1 / d) if method == "lrt" else min(totals.values())
     threshold, for_zero = base * np.exp(stats.chi2.ppf(0.95, [d, d - 1]) / (n * d))
-    expected = union([extreme_effects(covariance, o, threshold) for o in orders if o.index(0) < o.index(1) and totals[o] <= threshold])
+    expected = union(
+        [
+            extreme_effects(covariance, o, threshold)
+            for o in orders
+            if o.index(0) < o.index(1) and totals[o] <= threshold
+        ]
+    )
     zero = any(o.index(1) < o.index(0) and totals[o] <= for_zero for o in orders)
     found = cp.effect_confidence_set(frame, 0, 1, method)
     assert len(expected)
@@ -63,10 +71,18 @@ def test_split_endpoints_equal_brute_force(rng):
     best = list(min(orders, key=lambda order: total(other, order)))
     factor = np.linalg.cholesky(other[np.ix_(best, best)])
     model = (factor / np.diag(factor)) @ (factor / np.diag(factor)).T * total(other, best) / 4
-    deviance = -2 * stats.multivariate_normal(fitted.mean(axis=0)[best], model).logpdf(tested[:, best]).sum() - 120 * np.log(2 * np.pi)
+    deviance = -2 * stats.multivariate_normal(fitted.mean(axis=0)[best], model).logpdf(
+        tested[:, best]
+    ).sum() - 120 * np.log(2 * np.pi)
     threshold = 4 * np.exp((deviance - 2 * np.log(0.05)) / 120 - 1)
-    expected = [extreme_effects(covariance, o, threshold) for o in orders if o.index(0) < o.index(1) and total(covariance, o) <= threshold]
-    assert np.array(cp.effect_confidence_set(frame, 0, 1, "split_lrt").intervals) == pytest.approx(union(expected), abs=1e-5)
+    expected = [
+        extreme_effects(covariance, o, threshold)
+        for o in orders
+        if o.index(0) < o.index(1) and total(covariance, o) <= threshold
+    ]
+    assert np.array(cp.effect_confidence_set(frame, 0, 1, "split_lrt").intervals) == pytest.approx(
+        union(expected), abs=1e-5
+    )
 
 
 def regression(frame, response, given):
@@ -78,7 +94,9 @@ def test_exact_endpoints_equal_brute_force(seed):
     rng = np.random.default_rng(seed)
     frame, _ = equal_variance_design(0.4, 150, True, rng)
     covariance, squares = np.cov(frame.T, bias=True), rng.chisquare(149 - np.arange(5), (400_000, 5))
-    bound = np.quantile(squares.mean(axis=1) / stats.gmean(squares, axis=1), 0.99) * 5 * np.linalg.det(covariance) ** 0.2
+    bound = (
+        np.quantile(squares.mean(axis=1) / stats.gmean(squares, axis=1), 0.99) * 5 * np.linalg.det(covariance) ** 0.2
+    )
     by_order = {frozenset(o[: o.index(0)]) for o in permutations(range(5)) if total(covariance, o) <= bound}
     by_pair = set()
     for order in permutations(range(5)):
@@ -89,7 +107,9 @@ def test_exact_endpoints_equal_brute_force(seed):
         found = cp.effect_confidence_set(frame, 0, 1, method)
         expected = union([regression(frame, 1, [0, *given]).conf_int(0.04).loc[0] for given in sets if 1 not in given])
         assert np.reshape(found.intervals, (-1, 2)) == pytest.approx(expected)
-        assert found.zero_plausible == (any(1 in given for given in sets) or any(low <= 0 <= high for low, high in expected))
+        assert found.zero_plausible == (
+            any(1 in given for given in sets) or any(low <= 0 <= high for low, high in expected)
+        )
 
 
 @pytest.mark.parametrize("method", METHODS)

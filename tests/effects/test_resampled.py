@@ -10,6 +10,7 @@ from benchmarks.effects import UNEQUAL, linear_table, resampled_figures
 from ci_plugins.effects.resampled.adjustment import UNIDENTIFIED, ZERO, local_orientations, verdicts
 from ci_plugins.effects.resampled.estimates import Estimand
 from ci_plugins.errors import OptionError
+from ci_plugins.search.graph import ARROW, TAIL, MarkedGraph
 from ci_plugins.table import Table
 from tests.rates import at_most
 from tests.search.test_oracle import hidden_causes, oracle_search
@@ -31,12 +32,23 @@ def test_the_true_graph_s_adjustment_sets_give_the_true_effect(algorithm, rng):
         totals = linear_table(dag * signed(rng, 0.5, 1, dag.shape), 1, rng)[1]
         covariance, found = totals.T @ totals, oracle_search(dag, n_observed, algorithm=algorithm)
         for cause, effect in np.argwhere(~np.eye(n_observed, dtype=bool)).tolist():
-            said = {v for graph in local_orientations(found.graph, found.search.knowledge, cause) for v in verdicts(graph, cause, effect)}
+            said = {
+                v
+                for graph in local_orientations(found.graph, found.search.knowledge, cause)
+                for v in verdicts(graph, cause, effect)
+            }
             sets = [[cause, *given] for given in said - {ZERO, UNIDENTIFIED}]
-            values = [np.linalg.solve(covariance[np.ix_(s, s)], covariance[s, effect])[0] for s in sets] + [0] * (ZERO in said)
+            values = [np.linalg.solve(covariance[np.ix_(s, s)], covariance[s, effect])[0] for s in sets] + [0] * (
+                ZERO in said
+            )
             assert UNIDENTIFIED in said or np.isclose(values, totals[cause, effect]).any()
             identified += bool(sets)
     assert identified > 40
+
+
+def test_an_ancestor_of_the_cause_is_never_its_effect():
+    graph = MarkedGraph([{1: TAIL, 2: ARROW}, {0: ARROW, 2: TAIL}, {0: TAIL, 1: TAIL}], is_pag=False)  # 1 -> 0 -> 2 - 1
+    assert list(verdicts(graph, 0, 1)) == [ZERO]
 
 
 def test_the_slope_is_statsmodels_with_hc3(rng):
@@ -52,7 +64,9 @@ def test_the_difference_is_aipw_and_covers_with_a_wrong_outcome_model(rng):
     for _ in range(300):
         z = rng.normal(size=500)
         x = rng.random(500) < expit(0.8 * z)
-        frame = pd.DataFrame({"x": np.where(x, "yes", "no"), "y": np.abs(z) + z + x * (1 + z) + rng.normal(size=500), "z": z})
+        frame = pd.DataFrame(
+            {"x": np.where(x, "yes", "no"), "y": np.abs(z) + z + x * (1 + z) + rng.normal(size=500), "z": z}
+        )
         found = Estimand.of(Table.of(frame), 0, 1, None, None).adjusted(frozenset([2]), 0.05)
         misses += not found.low <= 1 <= found.high
     assert 0.01 < misses / 300 <= at_most(0.05, 300)
@@ -84,8 +98,12 @@ def test_the_advice_does_settle_it(chain):
 
 
 def test_the_search_s_effect_is_the_same(chain):
-    found = cp.discover(chain, tiers=[["group"], ["dose"]], progress=False).effect("group", "score", contrast=("c", "a"))
-    alone = cp.effect_confidence_set(chain.iloc[:, ::-1], "group", "score", contrast=("c", "a"), tiers=[["group"], ["dose"]], progress=False)
+    found = cp.discover(chain, tiers=[["group"], ["dose"]], progress=False).effect(
+        "group", "score", contrast=("c", "a")
+    )
+    alone = cp.effect_confidence_set(
+        chain.iloc[:, ::-1], "group", "score", contrast=("c", "a"), tiers=[["group"], ["dose"]], progress=False
+    )
     assert found.intervals == alone.intervals
     assert -4 in found
     assert "set to 'a' instead of 'c'" in found.quantity

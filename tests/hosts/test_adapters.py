@@ -58,7 +58,15 @@ def test_tigramite_never_separates_by_a_copy(rng):
 def test_dowhy(frame):
     def violations(edges):
         tests = dict.fromkeys(["independence_test", "conditional_independence_test"], DoWhyTest())
-        found = falsify_graph(nx.DiGraph(edges), frame, **tests, significance_ci=0.001, n_permutations=5, show_progress_bar=False, n_jobs=1)
+        found = falsify_graph(
+            nx.DiGraph(edges),
+            frame,
+            **tests,
+            significance_ci=0.001,
+            n_permutations=5,
+            show_progress_bar=False,
+            n_jobs=1,
+        )
         return found.summary[FalsifyConst.VALIDATE_LMC][FalsifyConst.GIVEN_VIOLATIONS]
 
     assert violations([("a", "c"), ("b", "c"), ("c", "d")]) == 0

@@ -43,7 +43,9 @@ def test_power_with_a_fitted_law(kinds):
 def test_growth_at_the_conditional_mutual_information(form, rng):
     z, noise, other = rng.normal(size=(3, 100_000))
     frame = pd.DataFrame({"x": z + noise, "y": 0.5 * (z + noise) - z + other, "z": z})
-    monitor = cp.SequentialTest("x", "y", "z", cp.KnownLaw("x", "z", lambda z: stats.norm(z["z"])), form=form).update(frame)
+    monitor = cp.SequentialTest("x", "y", "z", cp.KnownLaw("x", "z", lambda z: stats.norm(z["z"])), form=form).update(
+        frame
+    )
     assert monitor.log_e_value / len(frame) == pytest.approx(np.log(1.25) / 2, rel=0.04)
 
 
@@ -61,7 +63,9 @@ def streams(draw):
     frame["site"] = np.where(np.arange(260) > 150, rng.choice(["a", "b", "late"], 260), rng.choice(["a", "b"], 260))
     known = {"law": cp.KnownLaw("x", "z", crt_designs.LAWS[law], "site")}
     choices = [{}, known, known | {"form": "both"}, known | {"n_resamples": 3}, known | {"learner": "spline"}]
-    return frame, partial(cp.SequentialTest, "x", "y", ["z", "site"], types=options["types"], **draw(st.sampled_from(choices)))
+    return frame, partial(
+        cp.SequentialTest, "x", "y", ["z", "site"], types=options["types"], **draw(st.sampled_from(choices))
+    )
 
 
 @given(streams(), st.lists(st.integers(0, 260), max_size=5))
@@ -120,7 +124,11 @@ def test_a_bad_batch_changes_nothing(spoil, error, words):
 
 def test_the_monitor_s_figures():
     frame = trial()
-    monitor = cp.SequentialTest("y", "x", ["z"], COIN, missing="ignorable").update(frame).update({"x": 1, "y": None, "z": "old"})
+    monitor = (
+        cp.SequentialTest("y", "x", ["z"], COIN, missing="ignorable")
+        .update(frame)
+        .update({"x": 1, "y": None, "z": "old"})
+    )
     path = monitor.log_e_path
     assert (monitor.n, monitor.n_skipped, monitor.rejected) == (200, 1, True)
     assert path[: monitor.stopped_at - 1].max() < np.log(20) <= path[monitor.stopped_at - 1]

@@ -18,8 +18,22 @@ from ci_plugins.errors import LawError, OptionError
 from tests.rates import at_most
 
 SPLINE = partial(cp.ModelXCRT, learner="spline")
-KNOWN = ["Gaussian X, heavy-tailed Y", "Gaussian X, categorical Y", "binary X, skewed Y", "rare X, binary Y", "rare X, count Y", "rare X, binary Y and Z", "three-level X, skewed Y", "Poisson X, binary Y"]
-FITTED = designs.FITTED | AWKWARD | dict(list(WELL_FILLED.items())[::3]) | {"two rare levels": partial(labels, 1000, [[98, 2], [98, 2], 2])}
+KNOWN = [
+    "Gaussian X, heavy-tailed Y",
+    "Gaussian X, categorical Y",
+    "binary X, skewed Y",
+    "rare X, binary Y",
+    "rare X, count Y",
+    "rare X, binary Y and Z",
+    "three-level X, skewed Y",
+    "Poisson X, binary Y",
+]
+FITTED = (
+    designs.FITTED
+    | AWKWARD
+    | dict(list(WELL_FILLED.items())[::3])
+    | {"two rare levels": partial(labels, 1000, [[98, 2], [98, 2], 2])}
+)
 
 
 def rate(make_test, design, runs):
@@ -64,7 +78,9 @@ def test_the_fitted_statistic_against_statsmodels(rng):
     assert cp.ModelXCRT(frame).result("x", "y", ["z0", "z1"]).statistic == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("law", "how"), [("Gaussian", "closed form"), ("binary", "saddlepoint"), ("rare", "saddlepoint")])
+@pytest.mark.parametrize(
+    ("law", "how"), [("Gaussian", "closed form"), ("binary", "saddlepoint"), ("rare", "saddlepoint")]
+)
 @pytest.mark.parametrize("effect", [0.0, 1.0])
 def test_closed_forms_agree_with_100_000_draws(law, how, effect, rng):
     frame, options = designs.known(law, "binary", rng, n=200)
@@ -84,7 +100,10 @@ def test_a_lumpy_statistic_gets_its_exact_tail():
 def test_each_query_gets_the_law_that_is_true_for_it(rng):
     frame = pd.DataFrame(rng.normal(size=(100, 6)), columns=["x", "y", "age", "sex", "later", "holed"])
     frame.loc[0, "holed"] = np.nan
-    laws = [cp.KnownLaw("x", ["age"], lambda z: stats.norm(z["age"] / 9), baseline=["sex"]), cp.JointGaussian(["sex", "later"], [0, 0], np.eye(2))]
+    laws = [
+        cp.KnownLaw("x", ["age"], lambda z: stats.norm(z["age"] / 9), baseline=["sex"]),
+        cp.JointGaussian(["sex", "later"], [0, 0], np.eye(2)),
+    ]
 
     def is_known(*query, **options):
         return cp.ModelXCRT(frame, laws=laws, **options).result(*query).calibration.startswith("known")
@@ -98,7 +117,9 @@ def test_a_joint_gaussian_is_its_conditional_law(rng):
     frame = pd.DataFrame(rng.normal(size=(50, 3)), columns=["x", "y", "z"])
     joint = cp.JointGaussian(["z", "x"], [1, 2], [[4, 1], [1, 2]])
     conditional = cp.KnownLaw("x", "z", lambda z: stats.norm(2 + (z["z"] - 1) / 4, np.sqrt(1.75)))
-    assert cp.ModelXCRT(frame, laws=[joint])("x", "y", "z") == pytest.approx(cp.ModelXCRT(frame, laws=[conditional])("x", "y", "z"))
+    assert cp.ModelXCRT(frame, laws=[joint])("x", "y", "z") == pytest.approx(
+        cp.ModelXCRT(frame, laws=[conditional])("x", "y", "z")
+    )
 
 
 def test_unlabeled_rows_and_estimators_keep_the_level():
@@ -115,10 +136,19 @@ def test_unlabeled_rows_and_estimators_keep_the_level():
     assert rate(boosted, partial(pairing, "categorical", "continuous", effect=1), 3) == 1
 
 
-@pytest.mark.parametrize("options", [{"n_resamples": 199}, {"learner": RandomForestRegressor(3)}, {"statistic": lambda x, y, z: x @ y, "n_resamples": 99}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_resamples": 199},
+        {"learner": RandomForestRegressor(3)},
+        {"statistic": lambda x, y, z: x @ y, "n_resamples": 99},
+    ],
+)
 def test_one_seed_gives_one_answer(options, mixed):
     queries = [("v0", "v1", ["v2", "v3"]), ("v4", "v5", ["v2"]), ("v6", "v7", [])]
-    first, second, other = (cp.ModelXCRT(frame, seed=seed, **options) for frame, seed in ((mixed, 1), (mixed.iloc[:, ::-1], 1), (mixed, 2)))
+    first, second, other = (
+        cp.ModelXCRT(frame, seed=seed, **options) for frame, seed in ((mixed, 1), (mixed.iloc[:, ::-1], 1), (mixed, 2))
+    )
     answers = [first(*query) for query in queries]
     assert answers == [second(y, x, z[::-1]) for x, y, z in queries[::-1]][::-1]
     assert answers != [other(*query) for query in queries]
@@ -126,8 +156,16 @@ def test_one_seed_gives_one_answer(options, mixed):
 
 def test_the_disk_never_mixes_up_laws_or_learners(tmp_path, rng):
     frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=["x", "y", "z"])
-    laws = [[cp.KnownLaw(end, "z", lambda z, slope=slope: stats.norm(slope * z["z"]))] for end in "xy" for slope in (0, 1)]
-    settings = [{}, {"learner": "spline"}, {"unlabeled": frame + 1}, *({"learner": Ridge(a)} for a in (1, 99)), *({"laws": law} for law in laws)]
+    laws = [
+        [cp.KnownLaw(end, "z", lambda z, slope=slope: stats.norm(slope * z["z"]))] for end in "xy" for slope in (0, 1)
+    ]
+    settings = [
+        {},
+        {"learner": "spline"},
+        {"unlabeled": frame + 1},
+        *({"learner": Ridge(a)} for a in (1, 99)),
+        *({"laws": law} for law in laws),
+    ]
     uncached = [{"learner": make_pipeline(FunctionTransformer(f), Ridge())} for f in (lambda z: z, lambda z: z * z)]
     for hits in (0, 1):
         for options in settings + uncached:
@@ -167,5 +205,7 @@ def test_bad_options_and_the_floor(mixed):
 
 def test_splines_find_a_nonlinear_graph():
     frame, dag = designs.nonlinear_graph(12, 1000, seed=0)
-    spline, linear = (cp.discover(frame, progress=False, **o).skeleton for o in ({"test": "model_x_crt", "learner": "spline"}, {}))
+    spline, linear = (
+        cp.discover(frame, progress=False, **o).skeleton for o in ({"test": "model_x_crt", "learner": "spline"}, {})
+    )
     assert skeleton_f1(spline, dag) > max(skeleton_f1(linear, dag), 0.85)

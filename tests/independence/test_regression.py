@@ -31,13 +31,18 @@ def test_power(name):
 @st.composite
 def tables(draw):
     kinds, n = [draw(st.sampled_from(KINDS)) for _ in "xy"], draw(st.sampled_from([60, 200, 1500]))
-    frame, options = pairing(*kinds, np.random.default_rng(draw(st.integers(0, 99))), n, draw(st.sampled_from([0, 0.4])))
-    return frame, options['types']
+    frame, options = pairing(
+        *kinds, np.random.default_rng(draw(st.integers(0, 99))), n, draw(st.sampled_from([0, 0.4]))
+    )
+    return frame, options["types"]
 
 
 def assert_same(table, changed, query=("x", "y", Z)):
     frame, types = table
-    before, after = cp.RegressionCI(frame, types=types).result("x", "y", Z), cp.RegressionCI(changed, types=types).result(*query)
+    before, after = (
+        cp.RegressionCI(frame, types=types).result("x", "y", Z),
+        cp.RegressionCI(changed, types=types).result(*query),
+    )
     assert after.log_pvalue == pytest.approx(before.log_pvalue, rel=1e-6, abs=1e-6)
     assert (after.dof, after.status) == (before.dof, before.status)
 
@@ -83,7 +88,9 @@ def test_degrees_of_freedom_count_only_what_is_added(rng):
 def test_statuses(rng):
     x, level = rng.normal(size=200), rng.integers(16, size=200)
     frame = pd.DataFrame({"x": x, "y": x + rng.normal(size=200), "flat": 3, "level": level, "name": level.astype(str)})
-    frame = frame.assign(inches=x / 2.54, rounded=(100 * x).round(), positive=x > 0, total=x + frame.y, logged=np.exp(x))
+    frame = frame.assign(
+        inches=x / 2.54, rounded=(100 * x).round(), positive=x > 0, total=x + frame.y, logged=np.exp(x)
+    )
     frame["scarce"] = np.r_[1.0, 2.5, 1.7, np.full(197, np.nan)]
     test = cp.RegressionCI(frame, types={"name": "categorical"})
     assert (test("flat", "y", ["x"]), test.result("flat", "y").status) == (1, "constant")

@@ -64,7 +64,10 @@ def test_searches_learn_the_target_s_graph(rng):
     source, target = hospitals(rng)
     found = cp.discover(source, test="shift_crt", target=target.drop(columns="y"), progress=False)
     options = {"target": target.to_numpy(), "show_progress": False}
-    graphs = pc(source.to_numpy(), 0.01, "shift_crt", **options).G, fci(source.to_numpy(), "shift_crt", 0.01, **options)[0]
+    graphs = (
+        pc(source.to_numpy(), 0.01, "shift_crt", **options).G,
+        fci(source.to_numpy(), "shift_crt", 0.01, **options)[0],
+    )
     for adjacent in (found.skeleton, *(graph.graph for graph in graphs)):
         assert np.argwhere(np.triu(adjacent)).tolist() == [[0, 2], [1, 3]]
     assert found.stability(5).share.head(2).tolist() == [1, 1]
@@ -91,7 +94,12 @@ def test_no_overlap_gets_no_pvalue(weights, rng):
 
 def test_the_disk_tells_targets_and_weights_apart(rng, tmp_path):
     source, target = hospitals(rng, 300)
-    settings = [{}, {"target": target.assign(c=target.c / 2)}, {"weights": np.exp(source.a / 9)}, {"procedure": "cspcr"}]
+    settings = [
+        {},
+        {"target": target.assign(c=target.c / 2)},
+        {"weights": np.exp(source.a / 9)},
+        {"procedure": "cspcr"},
+    ]
     for hits in (0, 1):
         for options in ({"target": target} | own for own in settings):
             test = cp.ShiftCorrectedCRT(source, cache_path=tmp_path / "c", **options)
@@ -101,7 +109,12 @@ def test_the_disk_tells_targets_and_weights_apart(rng, tmp_path):
 
 def test_bad_input(rng):
     source, target = hospitals(rng, 50)
-    for weights, words in ((-np.ones(50), "negative"), (np.full(50, np.nan), "NaN"), (np.ones(49), "length"), (lambda f: f["a"], "negative")):
+    for weights, words in (
+        (-np.ones(50), "negative"),
+        (np.full(50, np.nan), "NaN"),
+        (np.ones(49), "length"),
+        (lambda f: f["a"], "negative"),
+    ):
         with pytest.raises(DataError, match=words):
             cp.ShiftCorrectedCRT(source, target, weights=weights)
     with pytest.raises(DataError, match="no shared column"):

@@ -36,7 +36,9 @@ def reference(frame, kinds, given):
         models = [OrderedModel(y, matrix[:, 1:], distr="logit") for matrix in designs]
         null, full = (model.fit(method="newton", disp=0) for model in models)
         return 2 * (full.llf - null.llf), added
-    null, full = ((sm.Logit if kind == "binary" else sm.MNLogit)(y, matrix).fit(disp=0, tol=1e-12) for matrix in designs)
+    null, full = (
+        (sm.Logit if kind == "binary" else sm.MNLogit)(y, matrix).fit(disp=0, tol=1e-12) for matrix in designs
+    )
     return 2 * (full.llf - null.llf), added * (len(set(y)) - 1)
 
 
@@ -56,7 +58,7 @@ def test_every_model(kind_x, kind_y, given, rng):
     frame["many"] = rng.integers(7, size=len(frame))
     frame.loc[::17, "group"] = np.nan
     frame.loc[::23, "x"] = np.nan
-    kinds = options['types'] | {"z": "continuous", "group": "categorical", "many": "categorical"}
+    kinds = options["types"] | {"z": "continuous", "group": "categorical", "many": "categorical"}
     statistic, dof = reference(frame.dropna(), kinds, given)
     found = y_on_x(frame, kinds, given)
     assert found.dof == dof
@@ -65,7 +67,7 @@ def test_every_model(kind_x, kind_y, given, rng):
 
 def test_the_score_statistic_is_rao_s_with_the_small_sample_factor(rng):
     frame, options = pairing("categorical", "binary", rng, n=70)
-    kinds = options['types'] | {"z": "continuous", "group": "categorical"}
+    kinds = options["types"] | {"z": "continuous", "group": "categorical"}
     null, full = (design(frame, names, kinds) for names in (["z", "group"], ["z", "group", "x"]))
     fitted = sm.GLM(frame.y.to_numpy(), null, sm.families.Binomial()).fit(tol=1e-12)
     found = y_on_x(frame, kinds, ["z", "group"])

@@ -42,7 +42,9 @@ def collider(rng):
 def test_column_order_and_shortcuts_change_nothing(algorithm, seed):
     frame = messy(seed)
     found = discover(frame, algorithm, alpha=0.05)
-    pd.testing.assert_frame_equal(found.edges, discover(frame.sample(frac=1, axis=1, random_state=1), algorithm, alpha=0.05).edges)
+    pd.testing.assert_frame_equal(
+        found.edges, discover(frame.sample(frac=1, axis=1, random_state=1), algorithm, alpha=0.05).edges
+    )
     pd.testing.assert_frame_equal(found.edges, discover(frame, algorithm, WithoutShortcuts(frame), alpha=0.05).edges)
 
 
@@ -64,7 +66,9 @@ def test_even_false_knowledge_is_obeyed_without_a_cycle(algorithm, rng):
 def test_the_graphs_are_good():
     frame, dag = mixed_table(30, 5000, seed=0)
     assert skeleton_f1(discover(frame).skeleton, dag) >= 0.97
-    ours, theirs = (arrowheads.precision_and_recall(s, (15, 1000, 0.3, 3), 10) for s in (arrowheads.ours, arrowheads.host))
+    ours, theirs = (
+        arrowheads.precision_and_recall(s, (15, 1000, 0.3, 3), 10) for s in (arrowheads.ours, arrowheads.host)
+    )
     assert (ours >= theirs).all()
 
 
@@ -126,7 +130,11 @@ def test_exports(collider):
     odd = 'a "x" \\ <&>'
     found = discover(collider.rename(columns={"a": odd}), "fci")
     arcs = {(odd, "c", "o->"), ("b", "c", "o->"), ("c", "d", "-->")}
-    assert set(found.to_networkx().edges(data="kind")) == set(nx.parse_graphml(found.to_graphml()).edges(data="kind")) == arcs
+    assert (
+        set(found.to_networkx().edges(data="kind"))
+        == set(nx.parse_graphml(found.to_graphml()).edges(data="kind"))
+        == arcs
+    )
     dot = pydot.graph_from_dot_data(found.to_dot())[0]
     assert sorted(edge.get("arrowtail") for edge in dot.get_edges()) == ["none", "odot", "odot"]
     host = found.to_causallearn()

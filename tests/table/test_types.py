@@ -49,7 +49,9 @@ def test_a_declared_type_wins():
     frame = with_column(np.arange(N) % 4)
     for declared, kind in (("count", "count"), ("discrete", "categorical"), ("ordinal", "ordinal")):
         assert cp.RegressionCI(frame, types=[None, declared]).types["odd"] == kind
-    assert cp.RegressionCI(with_column(cycle("1", "2", "3+")), types={"odd": "categorical"}).types["odd"] == "categorical"
+    assert (
+        cp.RegressionCI(with_column(cycle("1", "2", "3+")), types={"odd": "categorical"}).types["odd"] == "categorical"
+    )
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,9 @@ class EqualVariance:
         self.orders = self.tested = Orders(cells, before)
         self.assumption_pvalue = self.orders.assumption_pvalue()
         if method == "split_lrt":
-            halves = [cells[:, rows] for rows in np.array_split(np.random.default_rng(seed).permutation(cells.shape[1]), 2)]
+            halves = [
+                cells[:, rows] for rows in np.array_split(np.random.default_rng(seed).permutation(cells.shape[1]), 2)
+            ]
             for half in halves:
                 _check_rank(half, table)
             self.tested = Orders(halves[0], before)
@@ -63,7 +65,11 @@ class EqualVariance:
     def _pieces(self, cause: int, effect: int) -> Pieces:
         if not self.method.startswith("exact"):
             return ratio_intervals(self.tested, cause, effect, self.thresholds)
-        sets = self._exact_sets(cause) if self.method == "exact" else exact_pair_sets(self.orders, cause, effect, self.alpha)
+        sets = (
+            self._exact_sets(cause)
+            if self.method == "exact"
+            else exact_pair_sets(self.orders, cause, effect, self.alpha)
+        )
         return t_intervals(self.orders, sets, cause, effect, (1 - STRUCTURE_SHARE) * self.alpha)
 
     def _outermost(self, pieces: Pieces, lows: np.ndarray, highs: np.ndarray, ends: np.ndarray) -> list[Structure]:
@@ -71,7 +77,9 @@ class EqualVariance:
         ends = np.sort(ends)[np.linspace(0, len(ends) - 1, min(len(ends), _MOST_STRUCTURES)).astype(int)]
         chosen = dict.fromkeys(int(((lows == end) | (highs == end)).argmax()) for end in ends)
         members = [tuple(name for j, name in enumerate(self.names) if pieces.sets[i] >> j & 1) for i in chosen]
-        return [Structure(given, *map(float, (pieces.centres[i], lows[i], highs[i]))) for given, i in zip(members, chosen)]
+        return [
+            Structure(given, *map(float, (pieces.centres[i], lows[i], highs[i]))) for given, i in zip(members, chosen)
+        ]
 
     def _assumptions(self, cause: str, effect: str) -> str:
         equal = f"for {cause} and {effect}" if self.method == "exact_pair" else "in all columns"
@@ -82,7 +90,11 @@ class EqualVariance:
         )
         if self.assumption_pvalue > self.alpha:
             return f"{words} The data are compatible with equal variances (p = {self.assumption_pvalue:.2g})."
-        advice = "The data can hardly check them for the pair alone" if self.method == "exact_pair" else "Do not trust this set"
+        advice = (
+            "The data can hardly check them for the pair alone"
+            if self.method == "exact_pair"
+            else "Do not trust this set"
+        )
         return (
             f"{words} Equal variances in all columns are REJECTED by the data (p = {self.assumption_pvalue:.2g}). "
             f"{advice}: use method='resampled'."

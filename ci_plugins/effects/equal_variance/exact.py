@@ -31,9 +31,14 @@ def exact_pair_sets(orders: Orders, cause: int, effect: int, alpha: float) -> np
     """The cause's predecessors wherever an F test finds the two error variances equal."""
     earlier = later = np.zeros(1, np.int64)  # each other column precedes both, only the later one, or neither
     for bit in (1 << j for j in range(orders.n_columns) if j not in (cause, effect)):
-        earlier, later = np.concatenate([earlier, earlier, earlier | bit]), np.concatenate([later, later | bit, later | bit])
+        earlier, later = (
+            np.concatenate([earlier, earlier, earlier | bit]),
+            np.concatenate([later, later | bit, later | bit]),
+        )
     dof = orders.n_rows - 1 - np.arange(orders.n_columns)
-    low, high = (fdtri(dof[:, None], dof, share) for share in (STRUCTURE_SHARE * alpha / 2, 1 - STRUCTURE_SHARE * alpha / 2))
+    low, high = (
+        fdtri(dof[:, None], dof, share) for share in (STRUCTURE_SHARE * alpha / 2, 1 - STRUCTURE_SHARE * alpha / 2)
+    )
     found = []
     for first, second in ((cause, effect), (effect, cause)):
         sets = earlier, later | 1 << first

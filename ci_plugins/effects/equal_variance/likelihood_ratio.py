@@ -42,7 +42,10 @@ def ratio_intervals(orders: Orders, cause: int, effect: int, thresholds: tuple[f
     sets, slack, slopes, variances = _sequences(
         orders, conditional, np.flatnonzero((totals <= thresholds[0]) & ~holds_effect), cause, effect, thresholds[0]
     )
-    centres, scale = conditional[sets, cause, effect] / conditional[sets, cause, cause], conditional[sets, cause, cause] ** -0.5
+    centres, scale = (
+        conditional[sets, cause, effect] / conditional[sets, cause, cause],
+        conditional[sets, cause, cause] ** -0.5,
+    )
     # Most orders cannot leave the union of the others' lower bounds, and need no exact endpoints.
     half_widths = scale * np.sqrt(slack * np.sum(slopes**2, axis=0))
     stretch = (1 + slack / variances.min(axis=0) / len(slopes)) ** (len(slopes) / 2)
@@ -82,7 +85,9 @@ def _sequences(
         grown = []
         for j in (j for j in range(orders.n_columns) if j != cause):
             placed, spent = frontier[1], frontier[2]
-            fits = orders.admits(j, placed) & (spent + orders.variance(j, placed) + orders.rest[placed | 1 << j] <= threshold)
+            fits = orders.admits(j, placed) & (
+                spent + orders.variance(j, placed) + orders.rest[placed | 1 << j] <= threshold
+            )
             start, placed, spent, slopes, variances = (array.compress(fits, axis=-1) for array in frontier)
             variance, row = orders.variance(j, placed), -1 if j == effect else step
             slopes[row] = np.abs(conditional[placed, j, effect]) / conditional[placed, j, j]

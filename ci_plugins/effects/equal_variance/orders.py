@@ -44,7 +44,9 @@ class Orders:
         for layer in layers:
             for j in range(self.n_columns):
                 sets = self.open_to(j, layer)
-                self.head[sets | 1 << j] = np.minimum(self.head[sets | 1 << j], self.head[sets] + self.variance(j, sets))
+                self.head[sets | 1 << j] = np.minimum(
+                    self.head[sets | 1 << j], self.head[sets] + self.variance(j, sets)
+                )
         for layer in reversed(layers):
             for j in range(self.n_columns):
                 sets = self.open_to(j, layer)

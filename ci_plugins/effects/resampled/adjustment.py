@@ -31,14 +31,19 @@ def local_orientations(graph: MarkedGraph, knowledge: Knowledge, cause: int) -> 
                 break
             oriented.mark(*edge, ARROW, Reason("it is assumed"))
         else:
-            propagate(oriented, knowledge, lambda a, b, c: a != c and {a, c} <= graph.marks[b].keys() and c not in graph.marks[a])
+            propagate(
+                oriented,
+                knowledge,
+                lambda a, b, c: a != c and {a, c} <= graph.marks[b].keys() and c not in graph.marks[a],
+            )
             found.append(oriented)
     return found or [graph]
 
 
 def verdicts(graph: MarkedGraph, cause: int, effect: int) -> Iterator[Verdict]:
     """`graph` is a PAG, or one of the `local_orientations`."""
-    below = reach([cause], graph.possible_children)
+    # A graph from finite data can have an undirected way round to an ancestor, which no DAG would direct.
+    below = reach([cause], graph.possible_children, avoiding=reach([cause], graph.parents))
     if effect not in below:
         yield ZERO
         return
@@ -85,5 +90,7 @@ def _generalised_adjustment(graph: MarkedGraph, cause: int, effect: int, on_path
 def _is_visible(graph: MarkedGraph, a: int, b: int) -> bool:
     """Does the graph show that no hidden cause lies behind a -> b?"""
     marks = graph.marks
-    colliders = reach([a], lambda j: [k for k in marks[j] if marks[k][j] == marks[j][k] == ARROW and graph.is_directed(k, b)])
+    colliders = reach(
+        [a], lambda j: [k for k in marks[j] if marks[k][j] == marks[j][k] == ARROW and graph.is_directed(k, b)]
+    )
     return any(marks[k][j] == ARROW and k != b and k not in marks[b] for j in colliders for k in marks[j])

@@ -10,7 +10,14 @@ import numpy as np
 
 from ci_plugins.effects.intervals import merged
 from ci_plugins.effects.resampled import noise
-from ci_plugins.effects.resampled.adjustment import UNIDENTIFIED, ZERO, Verdict, causal_path, local_orientations, verdicts
+from ci_plugins.effects.resampled.adjustment import (
+    UNIDENTIFIED,
+    ZERO,
+    Verdict,
+    causal_path,
+    local_orientations,
+    verdicts,
+)
 from ci_plugins.effects.resampled.estimates import Estimand
 from ci_plugins.effects.result import EffectSet, Structure
 from ci_plugins.errors import OptionError, check_whole
@@ -27,11 +34,21 @@ class Resampled:
     """The search, run once as it is and many times with noise. `graph` is the first run, if it was made already."""
 
     def __init__(
-        self, search: Search, test: AnyTest, graph: MarkedGraph | None, level: float, n_searches: int, n_jobs: int, seed: int, progress: bool
+        self,
+        search: Search,
+        test: AnyTest,
+        graph: MarkedGraph | None,
+        level: float,
+        n_searches: int,
+        n_jobs: int,
+        seed: int,
+        progress: bool,
     ) -> None:
         check_whole("n_searches", n_searches, 1)
         if hasattr(test, "target"):
-            raise OptionError("Effects are estimated on the source's rows, so they cannot rest on the target's graph. Use another test.")
+            raise OptionError(
+                "Effects are estimated on the source's rows, so they cannot rest on the target's graph. Use another test."
+            )
         self.search, self.test, self.graph, self.level = search, test, graph, level
         self.seeds, self.n_jobs, self.progress = np.random.SeedSequence(seed).spawn(n_searches), n_jobs, progress
         self._oriented: tuple[int, list[list[MarkedGraph]]] = -1, []
@@ -39,11 +56,11 @@ class Resampled:
     @cached_property
     def graphs(self) -> list[MarkedGraph]:
         self.test.prepare_search(self.search.alpha)
-        bar = progress_bar(total=len(self.seeds), desc="Plausible graphs", disable=not self.progress)
         try:
-            with Workers(self.test, self.n_jobs) as workers, bar:
+            with Workers(self.test, self.n_jobs) as workers:
                 first = self.graph or self.search.run(workers, self.progress)[0]
-                return [first, *workers.each(partial(_noisy_search, self.search), self.seeds, bar)]
+                with progress_bar(total=len(self.seeds), desc="Plausible graphs", disable=not self.progress) as bar:
+                    return [first, *workers.each(partial(_noisy_search, self.search), self.seeds, bar)]
         finally:
             self.test.cache.flush()
 
@@ -59,17 +76,37 @@ class Resampled:
                 parts = [estimand.adjusted(given, alpha) for given in sets]
                 assumptions += " The tiers settle the adjustment sets, so no search was needed."
             else:
-                runs = [{v for graph in graphs for v in verdicts(graph, cause, effect)} for graphs in self._orientations(cause)]
+                runs = [
+                    {v for graph in graphs for v in verdicts(graph, cause, effect)}
+                    for graphs in self._orientations(cause)
+                ]
                 counts = Counter(chain.from_iterable(runs))
-                parts = [_structure(estimand, verdict, alpha / 2)._replace(share=n / len(runs)) for verdict, n in counts.items()]
+                parts = [
+                    _structure(estimand, verdict, alpha / 2)._replace(share=n / len(runs))
+                    for verdict, n in counts.items()
+                ]
                 parts.sort(key=lambda part: (-part.share, part.low, part.high))
-                assumptions += f" The models of {self.test.method} fit, and dependences do not cancel. The level is approximate."
+                assumptions += (
+                    f" The models of {self.test.method} fit, and dependences do not cancel. The level is approximate."
+                )
                 advice = self._advice(estimand, runs)
             naive = self._naive(estimand, alpha)
         is_zero = [part.adjustment is None and part.estimate == 0 for part in parts]
         lows, highs = merged(*np.reshape([part[2:4] for part, zero in zip(parts, is_zero) if not zero], (-1, 2)).T)
         intervals = list(zip(lows.tolist(), highs.tolist()))
-        return EffectSet(names[cause], names[effect], "resampled", self.level, intervals, any(is_zero), naive, parts, estimand.describe(), assumptions, advice)
+        return EffectSet(
+            names[cause],
+            names[effect],
+            "resampled",
+            self.level,
+            intervals,
+            any(is_zero),
+            naive,
+            parts,
+            estimand.describe(),
+            assumptions,
+            advice,
+        )
 
     def _orientations(self, cause: int) -> list[list[MarkedGraph]]:
         if self._oriented[0] != cause:
@@ -85,8 +122,16 @@ class Resampled:
         mates = [j for j in np.flatnonzero(in_tier).tolist() if j != cause and j not in earlier]
         rows = table.complete_rows([cause, estimand.effect, *earlier, *mates])
         n_features = sum(len(table.columns[j].levels) or 1 for j in earlier + mates)
-        applies = self.search.algorithm == "pc" and not np.isnan(knowledge.tier).any() and knowledge.later[estimand.effect, cause]
-        if not applies or len(mates) > _MOST_TIER_MATES or _ROWS_PER_FEATURE * n_features > (table.n_rows if rows is None else len(rows)):
+        applies = (
+            self.search.algorithm == "pc"
+            and not np.isnan(knowledge.tier).any()
+            and knowledge.later[estimand.effect, cause]
+        )
+        if (
+            not applies
+            or len(mates) > _MOST_TIER_MATES
+            or _ROWS_PER_FEATURE * n_features > (table.n_rows if rows is None else len(rows))
+        ):
             return []
         return [frozenset([*earlier, *some]) for size in range(len(mates) + 1) for some in combinations(mates, size)]
 
@@ -107,7 +152,9 @@ class Resampled:
         for path, _ in paths.most_common():
             steps = list(zip(path, path[1:]))
             if all(b in graph.marks[a] for graph in doubting for a, b in steps):
-                unknown = [(names[a], names[b]) for a, b in steps if not all(graph.is_directed(a, b) for graph in doubting)]
+                unknown = [
+                    (names[a], names[b]) for a, b in steps if not all(graph.is_directed(a, b) for graph in doubting)
+                ]
                 return (
                     f"That is only because a direction is unknown. Knowing {' and '.join(f'{a} --> {b}' for a, b in unknown)} "
                     f"would settle it: give tiers in that order, or required={unknown}."
@@ -119,7 +166,9 @@ def _structure(estimand: Estimand, verdict: Verdict, alpha: float) -> Structure:
     if isinstance(verdict, frozenset):
         return estimand.adjusted(verdict, alpha)
     if verdict == UNIDENTIFIED:
-        return Structure(None, math.nan, -math.inf, math.inf, note="a hidden cause is possible that no adjustment removes")
+        return Structure(
+            None, math.nan, -math.inf, math.inf, note="a hidden cause is possible that no adjustment removes"
+        )
     return Structure.zero("no directed path leads from the cause to the effect")
 
 

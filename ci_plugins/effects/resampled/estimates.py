@@ -34,7 +34,9 @@ class Estimand:
     outcome_level: int | None
 
     @classmethod
-    def of(cls, table: Table, cause: int, effect: int, contrast: Any, outcome_level: Any, may_guess: bool = False) -> Estimand:
+    def of(
+        cls, table: Table, cause: int, effect: int, contrast: Any, outcome_level: Any, may_guess: bool = False
+    ) -> Estimand:
         """With `may_guess`, a label of several levels is represented by its commonest ones."""
         x, y = table.columns[cause], table.columns[effect]
         for column in (x, y):
@@ -56,7 +58,11 @@ class Estimand:
 
     def describe(self) -> str:
         x, y = self.table.columns[self.cause], self.table.columns[self.effect]
-        outcome = f"the mean of {y.name}" if self.outcome_level is None else f"the probability that {y.name} is {y.levels[self.outcome_level]!r}"
+        outcome = (
+            f"the mean of {y.name}"
+            if self.outcome_level is None
+            else f"the probability that {y.name} is {y.levels[self.outcome_level]!r}"
+        )
         if self.contrast is None:
             return f"the change in {outcome} for each unit of {x.name}; a weighted average slope, if that is not linear"
         return f"the change in {outcome} when {x.name} is set to {x.levels[self.contrast[1]]!r} instead of {x.levels[self.contrast[0]]!r}"
@@ -64,7 +70,10 @@ class Estimand:
     def adjusted(self, given: frozenset[int], alpha: float) -> Structure:
         """A set under which the rows say nothing of the effect gives the whole line."""
         rows = self.table.complete_rows([self.cause, self.effect, *given])
-        x, y, *z = (self.table.columns[j].take(rows) for j in (self.cause, self.effect, *(j for j in self.table.content_order if j in given)))
+        x, y, *z = (
+            self.table.columns[j].take(rows)
+            for j in (self.cause, self.effect, *(j for j in self.table.content_order if j in given))
+        )
         names, found = tuple(self.table.names[j] for j in sorted(given)), None
         if not x.is_constant and not self.table.recodings[list(given), self.cause].any():
             outcome = y.numbers() if self.outcome_level is None else 1.0 * (y.values == self.outcome_level)
@@ -130,7 +139,9 @@ def _code(column: Column, level: Any, option: str) -> int:
     if not column.is_label:
         raise OptionError(f"{option} is for labels, and {column.name!r} is {column.kind}. Leave it out.")
     if level not in column.levels:
-        raise OptionError(f"{option}: column {column.name!r} has no level {level!r}. {suggestion(level, column.levels)}")
+        raise OptionError(
+            f"{option}: column {column.name!r} has no level {level!r}. {suggestion(level, column.levels)}"
+        )
     return column.levels.index(level)
 
 

@@ -47,7 +47,9 @@ class _End:
 
         def fit(rows: slice) -> Predict:
             owner = self._encoding.owner
-            return fit_predictor(self.learner, features[:, rows], owner, values[rows], n_classes, precision, self._predict)
+            return fit_predictor(
+                self.learner, features[:, rows], owner, values[rows], n_classes, precision, self._predict
+            )
 
         self._predict = fit(slice(None))
         predicted = self._predict(features)

@@ -51,7 +51,9 @@ def worthwhile_effect(estimate: float, n_rows: int) -> float:
     effects = estimate + _GRID / math.sqrt(n_rows)
     sizes = np.maximum(np.abs(effects), 0.02)
     spread = np.log(sizes / 0.15) ** 2
-    posterior = _LIKELIHOOD * (0.9 * np.exp(-spread / (2 * 0.45**2)) / 0.45 + 0.1 * np.exp(-spread / (2 * 2**2)) / 2) / sizes
+    posterior = (
+        _LIKELIHOOD * (0.9 * np.exp(-spread / (2 * 0.45**2)) / 0.45 + 0.1 * np.exp(-spread / (2 * 2**2)) / 2) / sizes
+    )
     return float(posterior @ effects / posterior.sum()) if abs(estimate) < 1e6 else estimate
 
 
@@ -104,7 +106,11 @@ class OutcomeBet:
             return np.log(density[0] / np.add.reduce(weights * density)) * (y >= 0)
         means, variance = predicted[0], self._variance
         middle = means[1] if is_smooth else np.add.reduce(weights * means)
-        spread = variance + (means[2] - middle) ** 2 if is_smooth else variance + np.add.reduce(weights * (means - middle) ** 2)
+        spread = (
+            variance + (means[2] - middle) ** 2
+            if is_smooth
+            else variance + np.add.reduce(weights * (means - middle) ** 2)
+        )
         y = np.clip(y, middle - _MOST_RESIDUAL * np.sqrt(spread), middle + _MOST_RESIDUAL * np.sqrt(spread))
         if is_smooth:
             return ((y - middle) ** 2 / spread - (y - means[0]) ** 2 / variance + np.log(spread / variance)) / 2

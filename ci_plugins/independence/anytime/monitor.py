@@ -12,7 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from ci_plugins.errors import DataError, LawError, OptionError, check_choice, check_share, listing, refuse_keywords, suggestion
+from ci_plugins.errors import (
+    DataError,
+    LawError,
+    OptionError,
+    check_choice,
+    check_share,
+    listing,
+    refuse_keywords,
+    suggestion,
+)
 from ci_plugins.independence.anytime import monitor_file
 from ci_plugins.independence.anytime.batches import Coding, read_batch
 from ci_plugins.independence.anytime.history import History

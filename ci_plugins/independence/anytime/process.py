@@ -35,7 +35,9 @@ class Recipe:
         if self.form == "wald" and self.learner != "linear":
             raise OptionError("form='wald' takes only learner='linear'. Use form='outcome' or 'both'.")
 
-    def bets(self, kinds: Sequence[Kind | None], law: RowLaw | None, unlabeled: Sequence[np.ndarray | None]) -> list[Bet]:
+    def bets(
+        self, kinds: Sequence[Kind | None], law: RowLaw | None, unlabeled: Sequence[np.ndarray | None]
+    ) -> list[Bet]:
         if law is None:
             return [ResidualBet(kinds, self.learner, unlabeled)]
         kinds = ["categorical" if isinstance(law, FiniteLaw) else "continuous", *kinds[1:]]

@@ -37,7 +37,10 @@ class Settings(NamedTuple):
 
 def fitted_laws(sample: Sample) -> tuple[Rows, Rows]:
     """X's law in the target: on the rows that stand for it, and on the source's."""
-    column, both_rows = sample.both.columns[sample.x], (sample.target if sample.anchored else sample.source, sample.source)
+    column, both_rows = (
+        sample.both.columns[sample.x],
+        (sample.target if sample.anchored else sample.source, sample.source),
+    )
     values = column.values[both_rows[0]]
     if column.is_label:
         weights = None if sample.anchored else sample.weights
@@ -55,7 +58,11 @@ def fitted_laws(sample: Sample) -> tuple[Rows, Rows]:
 
 
 def cspcr(
-    sample: Sample, known_laws: tuple[Rows, Rows] | None, settings: Settings, enhanced: bool, generator: np.random.Generator
+    sample: Sample,
+    known_laws: tuple[Rows, Rows] | None,
+    settings: Settings,
+    enhanced: bool,
+    generator: np.random.Generator,
 ) -> tuple[float, float]:
     """U / n and its log p-value. Each pair of indicators of X and Y gets labels of its own, tested jointly."""
     weights, n_source = sample.weights, len(sample.source)
@@ -67,10 +74,16 @@ def cspcr(
 
     def centred(in_source: np.ndarray, in_target: np.ndarray | float = 0.0) -> tuple[np.ndarray, Any]:
         """The default score is x times Y's residual on Z. The plain x * y would see only Y's sign."""
-        return (in_source, in_target) if settings.score else (on_z.residuals(in_source), in_target - on_z.predictions(in_source))
+        return (
+            (in_source, in_target)
+            if settings.score
+            else (on_z.residuals(in_source), in_target - on_z.predictions(in_source))
+        )
 
     stand_ins = [centred(*_surrogate(sample, outcome, settings.surrogate))] if enhanced else []
-    labels, *controls = _labels(sample, source, [centred(outcome)[0], *(own for own, _ in stand_ins)], settings, generator)
+    labels, *controls = _labels(
+        sample, source, [centred(outcome)[0], *(own for own, _ in stand_ins)], settings, generator
+    )
     terms, size_ratio = weights * (labels - 1 / settings.n_labels), n_source / len(sample.target)
     # A law fitted on the target's rows is as uncertain as a second sample of that size.
     from_target = np.cov(labels) * size_ratio * (sample.anchored and not known_laws)
@@ -95,10 +108,16 @@ def _surrogate(sample: Sample, outcome: np.ndarray, named: int | None) -> tuple[
     return outcome - on_shared.held_out_residuals(outcome), on_shared.predictions(outcome)
 
 
-def _labels(sample: Sample, at: Rows, outcomes: list[np.ndarray], settings: Settings, generator: np.random.Generator) -> list[np.ndarray]:
+def _labels(
+    sample: Sample, at: Rows, outcomes: list[np.ndarray], settings: Settings, generator: np.random.Generator
+) -> list[np.ndarray]:
     """For each set of outcomes the indicators of each row's label, all from the same counterfeits."""
     n_rows, law = len(at.rows), at.law
-    z = np.reshape([sample.both.columns[j].take(at.rows).numbers() for j in sorted(sample.z)], (-1, n_rows)).T if settings.score else None
+    z = (
+        np.reshape([sample.both.columns[j].take(at.rows).numbers() for j in sorted(sample.z)], (-1, n_rows)).T
+        if settings.score
+        else None
+    )
 
     def scores(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Components by draws by rows. A rank sees only the sign of y."""

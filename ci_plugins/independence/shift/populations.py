@@ -56,8 +56,12 @@ class Populations:
                 source, target = cells[self.source] / unit, cells[self.target] / unit
                 means = source.mean(), np.average(source, weights=self.weights.values), target.mean()
                 spread = np.sqrt((source.var() + target.var()) / 2) or 1.0
-                rows.append((column.name, level, *np.multiply(means, unit), *((mean - means[2]) / spread for mean in means[:2])))
-        return pd.DataFrame(rows, columns=["column", "level", "source", "weighted", "target", "gap_before", "gap_after"])
+                rows.append(
+                    (column.name, level, *np.multiply(means, unit), *((mean - means[2]) / spread for mean in means[:2]))
+                )
+        return pd.DataFrame(
+            rows, columns=["column", "level", "source", "weighted", "target", "gap_before", "gap_after"]
+        )
 
 
 class Sample:
@@ -85,7 +89,9 @@ class Sample:
         standing = self.target if self.anchored else self.source
         size = len(standing) if self.anchored else self.weights.sum() ** 2 / (self.weights @ self.weights)
         columns = [self.both.columns[j] for j in self.z]
-        features, _ = quadratic_features(columns, np.concatenate([standing, self.source]), int(size / _ROWS_PER_FEATURE))
+        features, _ = quadratic_features(
+            columns, np.concatenate([standing, self.source]), int(size / _ROWS_PER_FEATURE)
+        )
         return features[:, : len(standing)], features[:, len(standing) :]
 
     @cached_property
@@ -101,7 +107,9 @@ class Sample:
 
         def both_kinds() -> tuple[Smoother, ...]:
             shared, n_source = [self.both.columns[j] for j in self.populations.shared], len(self.source)
-            features, n_linear = quadratic_features(shared, np.append(self.source, self.target), n_source // _ROWS_PER_FEATURE)
+            features, n_linear = quadratic_features(
+                shared, np.append(self.source, self.target), n_source // _ROWS_PER_FEATURE
+            )
             widths = sorted({n_linear, len(features)})
             return tuple(Smoother.of(features[:width, :n_source], features[:width, n_source:]) for width in widths)
 

@@ -73,9 +73,15 @@ class ShiftCorrectedCRT(IndependenceTest):
         self.procedure = procedure
         self.target = self.table.coded_alike(target, "The target")
         self.populations = Populations(self.table, self.target, weights, self.seed)
-        self.settings = Settings(n_labels, ranks_per_label, score, None if surrogate is None else self.table.position(surrogate))
-        if surrogate is not None and (procedure != "cspcr_enhanced" or self.settings.surrogate not in self.populations.shared):
-            raise OptionError(f"The surrogate {surrogate!r} must be in the target, and needs procedure='cspcr_enhanced'.")
+        self.settings = Settings(
+            n_labels, ranks_per_label, score, None if surrogate is None else self.table.position(surrogate)
+        )
+        if surrogate is not None and (
+            procedure != "cspcr_enhanced" or self.settings.surrogate not in self.populations.shared
+        ):
+            raise OptionError(
+                f"The surrogate {surrogate!r} must be in the target, and needs procedure='cspcr_enhanced'."
+            )
         self._in_target = ModelXCRT(self.target, laws=laws, seed=self.seed)
         self._in_target.warns = False
         if weights is not None:
@@ -107,13 +113,27 @@ class ShiftCorrectedCRT(IndependenceTest):
         given, order = self.populations.given_weights, np.random.default_rng(rows[:64]).permutation(self.target.n_rows)
         target = self.target.take(np.sort(order[: -(-len(order) * len(rows) // self.table.n_rows)]))
         weights = given[rows] if isinstance(given, np.ndarray) else given
-        return self.settings._asdict() | {"target": target, "weights": weights, "procedure": self.procedure, "laws": self._in_target.known.laws}
+        return self.settings._asdict() | {
+            "target": target,
+            "weights": weights,
+            "procedure": self.procedure,
+            "laws": self._in_target.known.laws,
+        }
 
     @cached_property
     def _digest(self) -> bytes:
         """Shared columns count even outside a query, in the weights and in the prediction of Y."""
         populations, surrogate = self.populations, self.settings.surrogate
-        digest = sha256(repr((self.procedure, self.settings[:2], surrogate is not None and populations.shared.index(surrogate), surrogate is None)).encode())
+        digest = sha256(
+            repr(
+                (
+                    self.procedure,
+                    self.settings[:2],
+                    surrogate is not None and populations.shared.index(surrogate),
+                    surrogate is None,
+                )
+            ).encode()
+        )
         for j in populations.shared:
             digest.update(self.table.columns[j].fingerprint + self.target.columns[j].fingerprint)
         if populations.given_weights is not None:
@@ -126,7 +146,11 @@ class ShiftCorrectedCRT(IndependenceTest):
         if known and law and self._unseen_end(positions) is not None:
             law += self._known_on(known, self.populations.source).law.fingerprint  # type: ignore[union-attr,operator]
         places = [self.populations.shared.index(j) if j in self.populations.shared else None for j in positions]
-        return None if law is None or self.settings.score else self._digest + law + repr((places, known and positions.index(known.x))).encode()
+        return (
+            None
+            if law is None or self.settings.score
+            else self._digest + law + repr((places, known and positions.index(known.x))).encode()
+        )
 
     def _unseen_end(self, positions: Positions) -> int | None:
         return next((j for j in positions[1::-1] if j not in self.populations.shared), None)
@@ -154,7 +178,9 @@ class ShiftCorrectedCRT(IndependenceTest):
         laws = known and (self._known_on(known, sample.target), self._known_on(known, sample.source))
         procedure = "cspcr" if self.procedure == "cspcr_enhanced" and not sample.anchored else self.procedure
         if procedure == "doubly_robust":
-            statistic, dof = doubly_robust(sample, laws and (_residuals(laws[0], laws[0]), _residuals(laws[1], laws[0])))
+            statistic, dof = doubly_robust(
+                sample, laws and (_residuals(laws[0], laws[0]), _residuals(laws[1], laws[0]))
+            )
             log_pvalue = chi2_log_tail(statistic, max(dof, 1))
         else:
             arguments = self.settings, procedure == "cspcr_enhanced", query.generator()

@@ -38,10 +38,15 @@ def find_weights(given: Any, shared: list[Column], source: np.ndarray, target: n
     rows = np.concatenate([source, target])
     is_target = np.arange(len(rows)) >= len(source)
     if hasattr(given, "predict_proba"):
-        odds = _classifier_odds(given, Design.of(shared, len(rows), rows).matrix, is_target, content_generator(seed, *shared), seed)
+        odds = _classifier_odds(
+            given, Design.of(shared, len(rows), rows).matrix, is_target, content_generator(seed, *shared), seed
+        )
     elif callable(given):
         frame = pd.DataFrame({column.name: column.take(rows).cells() for column in shared})
-        odds = np.append(_numbers(given(frame[~is_target]), len(source), "The weights function"), given(frame[is_target].reset_index(drop=True)))
+        odds = np.append(
+            _numbers(given(frame[~is_target]), len(source), "The weights function"),
+            given(frame[is_target].reset_index(drop=True)),
+        )
     else:  # with given numbers, a linear classifier is still needed to judge the overlap
         odds = _default_odds(*quadratic_features(shared, rows, len(rows) // 10 if given is None else 0), is_target)
     values = given[source] if isinstance(given, np.ndarray) else odds[~is_target]
@@ -62,10 +67,14 @@ def _numbers(weights: Any, n_rows: int, role: str) -> np.ndarray:
             "with predict_proba."
         ) from None
     if values.shape != (n_rows,):
-        raise DataError(f"{role}: the length is wrong, with shape {values.shape} for {n_rows} source rows. Give one for each row.")
+        raise DataError(
+            f"{role}: the length is wrong, with shape {values.shape} for {n_rows} source rows. Give one for each row."
+        )
     for wrong, words in ((~np.isfinite(values), "NaN or infinite"), (values < 0, "negative")):
         if wrong.any():
-            raise DataError(f"{role}: {wrong.sum()} are {words}, first in row {wrong.argmax()}. Each must be a finite number of at least 0.")
+            raise DataError(
+                f"{role}: {wrong.sum()} are {words}, first in row {wrong.argmax()}. Each must be a finite number of at least 0."
+            )
     if not values.any():
         raise DataError(f"{role}: all are zero. Some source rows must stand for the target.")
     return values / values.max()
@@ -104,7 +113,9 @@ def _held_out_logits(model: Ridge, features: np.ndarray, labels: np.ndarray, pre
     return logits - influence * (labels - chances) / np.maximum(1 - influence * variances, 0.02)
 
 
-def _classifier_odds(classifier: Any, features: np.ndarray, is_target: np.ndarray, generator: np.random.Generator, seed: int) -> np.ndarray:
+def _classifier_odds(
+    classifier: Any, features: np.ndarray, is_target: np.ndarray, generator: np.random.Generator, seed: int
+) -> np.ndarray:
     learner, chances = Estimators(LinearRegression(), classifier, seed), np.empty(len(is_target))
     for held in folds(len(is_target), generator):
         chances[held] = learner.fit(features[:, ~held], is_target[~held].astype(int), 2)(features[:, held])[1]

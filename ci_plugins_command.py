@@ -15,7 +15,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"ci-plugins: error: {message} (see {self.prog} --help)\n")
 
 
-def _table_arguments() -> argparse.ArgumentParser:
+def _table_arguments() -> _Parser:
     parser = _Parser(add_help=False)
     parser.add_argument("table", type=Path, help="delimited text with a header, or Parquet")
     add = parser.add_argument_group("reading the table").add_argument
@@ -37,7 +37,7 @@ def _table_arguments() -> argparse.ArgumentParser:
     return parser
 
 
-def _search_arguments() -> argparse.ArgumentParser:
+def _search_arguments() -> _Parser:
     parser = _Parser(add_help=False)
     add = parser.add_argument_group("searching").add_argument
     several: dict = {"nargs": "+", "action": "extend", "default": []}

@@ -72,9 +72,8 @@ def publication_table(runs=1000):
             cells = []
             for method in METHODS:
                 covered, width, zero = equal_variance_figures(method, beta, n_rows, True, runs)
-                cells.append(
-                    f"{covered:.3f} / {equal_variance_figures(method, beta, n_rows, False, runs)[0]:.3f}, {width:.2f}, {zero:.2f}"
-                )
+                zero_covered = equal_variance_figures(method, beta, n_rows, False, runs)[0]
+                cells.append(f"{covered:.3f} / {zero_covered:.3f}, {width:.2f}, {zero:.2f}")
             row(
                 f"{beta}, {n_rows:,}",
                 *cells,

@@ -116,7 +116,7 @@ def scale():
 
 def workers():
     header("Search", "One worker", "Two", "Ratio")
-    for shape in ((20, 2000), (100, 200_000)):
+    for shape in ((20, 2000), (100, 60_000)):
         frame = mixed_table(*shape, 1)[0]
         one, two = (best_time(partial(cp.discover, frame, n_jobs=n, progress=False))[0] for n in (1, 2))
         row(f"mixed, {shape[0]} × {shape[1]:,}", duration(one), duration(two), f"{one / two:.2f}x")

@@ -107,7 +107,8 @@ class EffectSet:
         return f"Zero is not plausible: the effect is {' or '.join(sorted(signs))}."
 
     def __repr__(self) -> str:
-        head = f"Effect of {self.cause} on {self.effect}, {100 * self.level:g}% confidence set ({self.method}): {self._set_text()}"
+        head = f"Effect of {self.cause} on {self.effect}, {100 * self.level:g}% confidence set ({self.method}): "
+        head += self._set_text()
         paragraphs = [self._conclusion(), f"The effect is {self.quantity}.", f"Assumed: {self.assumptions}"]
         if self.naive is not None:
             paragraphs.append(f"The naive interval, which trusts the one best graph, is {_interval_text(*self.naive)}.")

@@ -1,6 +1,7 @@
 """The base class of every test: names, checks, deletion of incomplete rows, seeding and the cache."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Hashable
 from functools import cached_property
@@ -12,7 +13,7 @@ from causallearn.utils.cit import CIT_Base, register_ci_test
 from ci_plugins.errors import CIPluginsWarning, KeywordError, OptionError, check_whole, listing, refuse_keywords
 from ci_plugins.independence.cache import Cache, CacheInfo, CachePath, Positions
 from ci_plugins.independence.query import Query, determined, too_few_rows
-from ci_plugins.independence.result import CIResult
+from ci_plugins.independence.result import Bounds, CIResult
 from ci_plugins.models.gram import Geometry, Gram
 from ci_plugins.table import Finding, Key, Kind, Table, Types, diagnose
 
@@ -32,7 +33,7 @@ class IndependenceTest(CIT_Base):
     """A test of X ⟂ Y | Z on one table.
 
     A subclass sets `method` and implements `_answer`. If settings other than the seed change its
-    answers, it also implements `_settings`. It may override `_separates` to answer batches faster.
+    answers, it also implements `_settings`. `_screen` and `_settle` are optional shortcuts for a search.
     """
 
     method: ClassVar[str]
@@ -62,6 +63,14 @@ class IndependenceTest(CIT_Base):
         """Bytes for all else that this query's answer depends on, or None to keep it off the disk."""
         return b""
 
+    def _screen(self, queries: np.ndarray, geometries: np.ndarray) -> tuple[Any, Any]:
+        """For a batch, from the Gram matrix alone: lower bounds on the p-values, and where they are exact."""
+        return 0.0, False
+
+    def _settle(self, query: Query, log_alpha: float) -> CIResult | Bounds:
+        """The answer, or any bound that puts its log p-value on one side of `log_alpha`."""
+        return self._evaluate(query)
+
     def __call__(self, X: Key, Y: Key, condition_set: Any = None) -> float:
         """The p-value of X ⟂ Y | condition_set. It is NaN where the query has no answer."""
         return self.result(X, Y, condition_set).pvalue
@@ -88,7 +97,22 @@ class IndependenceTest(CIT_Base):
 
     def separates(self, queries: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
         """For each row (x, y, *z) of positions, is the p-value above alpha?"""
-        return self._separates(np.ascontiguousarray(queries, np.int64), np.broadcast_to(alpha, len(queries)))
+        queries, alpha = np.ascontiguousarray(queries, np.int64), np.broadcast_to(alpha, len(queries))
+        geometries = self._gram.geometries(queries)
+        shape = Geometry(*geometries.T)
+        regular = ~(too_few_rows(shape) | determined(shape) | self._constant[queries[:, :2]].any(axis=1))
+        least, is_exact = np.zeros(len(queries)), np.zeros(len(queries), dtype=bool)
+        chosen = slice(None) if regular.all() else regular
+        least[chosen], is_exact[chosen] = self._screen(queries[chosen], geometries[chosen])
+        separated = least > alpha
+        for i in np.flatnonzero(~(is_exact | separated)).tolist():
+            row, own = queries[i].tolist(), Geometry._make(geometries[i].tolist())
+            positions = self._canonical(row)
+            query = Query(self.table, positions, own if positions[0] == row[0] else own.swapped(), self.seed)
+            separated[i] = (
+                self._exceeds(query, math.log(alpha[i])) if regular[i] else self._result(positions).pvalue > alpha[i]
+            )
+        return separated
 
     def pvalues(self, queries: np.ndarray) -> np.ndarray:
         """The p-value for each row (x, y, *z) of positions."""
@@ -114,8 +138,16 @@ class IndependenceTest(CIT_Base):
         """The subclass's own keywords, for a test on these rows."""
         return {}
 
-    def _separates(self, queries: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-        return self.pvalues(queries) > alpha
+    def _exceeds(self, query: Query, log_alpha: float) -> bool:
+        known = self.cache.known_bounds(query.positions)
+        if known.low <= log_alpha < known.high:
+            self.cache.keep(query.positions, self._settle(query, log_alpha))
+            known = self.cache.known_bounds(query.positions)
+        else:
+            self.cache.hits += 1
+        if math.isnan(known.low):
+            self._report(query.positions, self.cache.results[query.positions].status)
+        return known.low > log_alpha
 
     @cached_property
     def _gram(self) -> Gram:

@@ -43,11 +43,13 @@ class Cache:
         """All that is known of the log p-value. Both ends are NaN for a query with no answer."""
         if (result := self.result(query)) is not None:
             return Bounds(result.log_pvalue, result.log_pvalue)
-        if query not in self.bounds and self.file and (fields := self._read(b"bounds", query)):
+        if self.file and query not in self.bounds and (fields := self._read(b"bounds", query)):
             self.bounds[query] = Bounds(*fields)
         return self.bounds.get(query, _NOTHING_KNOWN)
 
     def keep(self, query: Positions, answer: CIResult | Bounds) -> None:
+        if isinstance(answer, Bounds) and (known := self.bounds.get(query)):
+            answer = Bounds(max(known.low, answer.low), min(known.high, answer.high))
         self.adopt([(query, answer)])
         if self._journal is not None:
             self._journal.append((query, answer))

@@ -25,6 +25,9 @@ _open_files: "weakref.WeakSet[CacheFile]" = weakref.WeakSet()
 class CacheFile:
     """Writes wait for a timer. Its thread is no daemon, so the last batch is written at exit."""
 
+    _connection: sqlite3.Connection | None
+    _pending: dict[bytes, tuple[bytes, int]]
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
         self._forget()
@@ -64,8 +67,7 @@ class CacheFile:
                     database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", rows)
 
     def _forget(self) -> None:
-        self._connection: sqlite3.Connection | None = None
-        self._pending: dict[bytes, tuple[bytes, int]] = {}
+        self._connection, self._pending = None, {}
 
     def _check(self) -> None:
         header = b""

@@ -98,8 +98,8 @@ class ModelXCRT(ModelXTest):
         weights, nonlinear = self._fits.residuals(known.y, query.z, query.gaps).values, self.learner == "spline"
         if nonlinear and not self.table.columns[known.y].is_label:
             weights = np.vstack([weights, self._fits.polynomials(known.y, query.z, query.gaps)[1][1]])
-        *figures, how = distilled(known, weights, nonlinear, self.n_resamples, query.generator)
-        return CIResult.of(*figures, query.n, f"known law, exact; {how}")
+        statistic, log_pvalue, dof, how = distilled(known, weights, nonlinear, self.n_resamples, query.generator)
+        return CIResult.of(statistic, log_pvalue, dof, query.n, f"known law, exact; {how}")
 
     def _residuals(self, j: int, query: Query) -> Residuals:
         if self.unlabeled is None or not len(self.unlabeled_rows(j, query.positions)):
@@ -124,12 +124,13 @@ class ModelXCRT(ModelXTest):
             return CIResult.unanswered("too_few_rows", query.n)
         pairings = [(x, y), *(self._nonlinear_pairings(query, x, y) if self.learner == "spline" else ())]
         outcomes = []
-        for pairing in pairings:
-            statistic, dof = product_statistic(*pairing, leverage)
+        for one, other in pairings:
+            statistic, dof = product_statistic(one, other, leverage)
             if self.n_resamples:
-                outcomes.append((sign_flip_log_pvalue(*pairing, self.n_resamples, query.generator()), statistic, dof))
+                log_pvalue = sign_flip_log_pvalue(one, other, self.n_resamples, query.generator())
             else:
-                outcomes.append((chi2_log_tail(statistic, max(dof, 1)), statistic, dof))
+                log_pvalue = chi2_log_tail(statistic, max(dof, 1))
+            outcomes.append((log_pvalue, statistic, dof))
         log_pvalue, statistic, dof = min(outcomes)
         how = f"{self.n_resamples:,} Monte Carlo sign flips" if self.n_resamples else "chi-squared"
         how += f", Bonferroni over {len(pairings)} pairings" * (len(pairings) > 1)

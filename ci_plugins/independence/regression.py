@@ -8,11 +8,10 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from ci_plugins.independence.base import IndependenceTest, register
-from ci_plugins.independence.query import Query, determined, too_few_rows
+from ci_plugins.independence.query import Query
 from ci_plugins.independence.regression_direction import (
     Evidence,
     calibrations,
-    facing,
     fitted_evidence,
     gaussian_evidence,
     partial_f,
@@ -70,56 +69,32 @@ class RegressionCI(IndependenceTest):
             return CIResult.unanswered(status, query.n)
         return CIResult.of(weaker.statistic, weaker.log_pvalue, weaker.dof, query.n, weaker.calibration)
 
-    def _separates(self, queries: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-        """Settle from the Gram matrix what needs no fit, and fit the rest only as far as needed."""
-        geometries = self._gram.geometries(queries)
-        shape, pairs = Geometry(*geometries.T), queries[:, :2]
-        regular = ~(too_few_rows(shape) | determined(shape) | self._constant[pairs].any(axis=1))
-        gaussian = (self._kinds == "continuous")[pairs].sum(axis=1)
-        pvalues = np.zeros(len(queries))
-        if (chosen := regular & (gaussian > 0)).any():
+    def _screen(self, queries: np.ndarray, geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gaussian = (self._kinds == "continuous")[queries[:, :2]].sum(axis=1)
+        pvalues, is_exact = np.zeros(len(queries)), gaussian == 2
+        if (chosen := gaussian > 0).any():
             statistic, dof, residual_dof = partial_f(Geometry(*geometries[chosen].T))
             pvalues[chosen] = fdtrc(dof, residual_dof, statistic)
-        settled = regular & (gaussian == 2)
         if queries.shape[1] == 2:
-            chosen = regular & np.isin(self._kinds, ("binary", "categorical"))[pairs].all(axis=1)
+            chosen = np.isin(self._kinds, ("binary", "categorical"))[queries].all(axis=1)
             pvalues[chosen] = _two_way_pvalues(Geometry(*geometries[chosen].T))
-            settled |= chosen
-        separated = pvalues > alpha
-        for i in np.flatnonzero(~(settled | separated)).tolist():
-            row = queries[i].tolist()
-            positions = self._canonical(row)
-            if regular[i]:
-                one = Geometry(*geometries[i].tolist())
-                query = Query(self.table, positions, one if positions[0] == row[0] else facing(one), self.seed)
-                separated[i] = self._exceeds(query, math.log(alpha[i]))
-            else:
-                separated[i] = self._result(positions).pvalue > alpha[i]
-        return separated
+            is_exact |= chosen
+        return pvalues, is_exact
 
-    def _exceeds(self, query: Query, log_alpha: float) -> bool:
-        known = self.cache.known_bounds(query.positions)
-        if not known.low <= log_alpha < known.high:
-            self.cache.hits += 1
-            return known.low > log_alpha
+    def _settle(self, query: Query, log_alpha: float) -> CIResult | Bounds:
         highest = -math.inf
         for response in self._responses(query):
             evidence = self._evidence(query, response, log_alpha)
             if not isinstance(evidence, str):
                 highest = max(highest, evidence.log_pvalue)
             if highest > log_alpha:
-                self.cache.keep(query.positions, Bounds(highest, known.high))
-                return True
-        if highest == -math.inf:
-            self._result(query.positions)  # neither model could be fitted, which is worth reporting
-        else:
-            self.cache.keep(query.positions, Bounds(known.low, highest))
-        return False
+                return Bounds(low=highest)
+        return Bounds(high=highest) if highest > -math.inf else self._answer(query)
 
 
 def _two_way_pvalues(shape: Geometry) -> np.ndarray:
     """With no Z, both directions between two labels have the same statistics, G² and Pearson's X²."""
-    (ratio_y, score_y), (ratio_x, score_x) = calibrations(shape), calibrations(facing(shape))
+    (ratio_y, score_y), (ratio_x, score_x) = calibrations(shape), calibrations(shape.swapped())
     ratio = np.where(ratio_x | ratio_y, shape.g_squared, np.inf)
     score = np.where(score_x | score_y, shape.n * shape.explained * score_factor(shape), np.inf)
     return chdtrc(shape.rank_x * shape.rank_y, np.maximum(np.minimum(ratio, score), 0))

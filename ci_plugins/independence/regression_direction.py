@@ -13,8 +13,8 @@ from ci_plugins.independence.query import Query
 from ci_plugins.models.families import Family, Multinomial, Poisson
 from ci_plugins.models.gram import Geometry, orthonormal
 from ci_plugins.models.margins import match_margins
-from ci_plugins.models.nested import NestedFits
-from ci_plugins.models.newton import Fit, maximise, solve_information
+from ci_plugins.models.nested import Fitted, NestedFits
+from ci_plugins.models.newton import maximise, solve_information
 from ci_plugins.models.tails import chi2_enough, chi2_log_tail, f_log_tail
 
 MOST_COEFFICIENTS = 5000
@@ -28,12 +28,6 @@ class Evidence(NamedTuple):
     statistic: float
     dof: float
     calibration: str
-
-
-def facing(shape: Geometry) -> Geometry:
-    """The geometry with X and Y exchanged."""
-    n, rank_z, rank_x, rank_y, levels_x, levels_y, rarest_x, rarest_y, spread_x, spread_y, *rest = shape
-    return Geometry(n, rank_z, rank_y, rank_x, levels_y, levels_x, rarest_y, rarest_x, spread_y, spread_x, *rest)
 
 
 def partial_f(shape: Geometry) -> tuple[Any, Any, Any]:
@@ -64,7 +58,7 @@ def gaussian_evidence(shape: Geometry) -> Evidence:
 
 def fitted_evidence(fits: NestedFits, query: Query, response: int, floor: float) -> Evidence | str:
     """The evidence from a label or a count as the response, or the status that says why there is none."""
-    shape = query.geometry if response == query.y else facing(query.geometry)
+    shape = query.geometry if response == query.y else query.geometry.swapped()
     predictor = query.x + query.y - response
     kind, n_levels = query.table.columns[response].kind, len(query.table.columns[predictor].levels)
     # One logit for each level but the first, less those that Z settles outright, as a region does for its towns.
@@ -74,16 +68,38 @@ def fitted_evidence(fits: NestedFits, query: Query, response: int, floor: float)
         return _calibrated(shape, dof, kind, shape.g_squared, shape.n * shape.explained)
     if (shape.rank_z + shape.rank_x) * n_logits > MOST_COEFFICIENTS:
         return "too_many_levels"
+    enough = chi2_enough(floor, dof)
+    can_bound = kind in ("binary", "categorical") and 2 * shape.reached_y * score_factor(shape) > enough
+    is_saturated = not query.z or (len(query.z) == 1 and query.table.columns[query.z[0]].is_label)
+    if can_bound and is_saturated:
+        return _calibrated(shape, dof, kind, 2 * shape.reached_y, 2 * shape.reached_y)  # P has no curved part
     null = fits.fit(response, query.z, query.gaps)
     if null.log_likelihood > _PERFECT_FIT and kind != "count":
         return "determined"
+    if (
+        can_bound
+        and (bound := _linear_bound(shape, null.variance - 0.01 * math.sqrt(shape.n))) * score_factor(shape) > enough
+    ):
+        return _calibrated(shape, dof, kind, bound, bound)
     family = fits.family(response, (*query.z, predictor), query.gaps)
     if isinstance(family, Poisson):
         return _quasi_poisson(family, null, shape)
-    return _calibrated(shape, dof, kind, *_ratio_and_score(family, null, shape, n_levels, chi2_enough(floor, dof)))
+    return _calibrated(shape, dof, kind, *_ratio_and_score(family, null, shape, n_levels, enough))
 
 
-def _ratio_and_score(family: Family, null: Fit, shape: Geometry, n_levels: int, enough: float) -> tuple[float, float]:
+def _linear_bound(shape: Geometry, variance: float) -> float:
+    """A lower bound on both statistics of a multinomial response, with no pass over the rows.
+
+    By Böhning's bound, each is at least twice the squared length of the residuals Y - P within what
+    X adds to Z. The fitted P shares Y's linear part in Z, so only its curved part can take away from
+    Y's own length there. The square of that part is Y's linear residual sum less the model's `variance`.
+    """
+    return 2 * max(math.sqrt(shape.reached_y) - math.sqrt(max(shape.spread_y - variance, 0.0)), 0.0) ** 2
+
+
+def _ratio_and_score(
+    family: Family, null: Fitted, shape: Geometry, n_levels: int, enough: float
+) -> tuple[float, float]:
     """Each statistic that the calibration needs, or a lower bound on it that is past `enough`."""
     uses_ratio, uses_score = calibrations(shape)
     at_null = start = family.padded(null.coefficients)
@@ -118,7 +134,7 @@ def _calibrated(shape: Geometry, dof: float, kind: str, ratio: float, score: flo
     return Evidence(chi2_log_tail(statistic, dof), statistic, dof, f"{words} in a {_MODELS[kind]} model")
 
 
-def _quasi_poisson(family: Poisson, null: Fit, shape: Geometry) -> Evidence:
+def _quasi_poisson(family: Poisson, null: Fitted, shape: Geometry) -> Evidence:
     fit = maximise(family, family.padded(null.coefficients))
     residual_dof = shape.n - shape.rank_z - shape.rank_x
     mean = family.predict(fit.coefficients, family.design.matrix)[0]
@@ -133,7 +149,7 @@ def _quasi_poisson(family: Poisson, null: Fit, shape: Geometry) -> Evidence:
     return Evidence(f_log_tail(statistic / inflation, shape.rank_x, residual_dof), statistic, shape.rank_x, words)
 
 
-def _dispersion_inflation(family: Poisson, null: Fit, squares: np.ndarray) -> float:
+def _dispersion_inflation(family: Poisson, null: Fitted, squares: np.ndarray) -> float:
     """The dispersion in the rows that inform about the predictor, over the dispersion in all rows.
 
     Quasi-Poisson takes the two to be equal. In negative binomial counts the dispersion is linear in

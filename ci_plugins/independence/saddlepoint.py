@@ -24,16 +24,14 @@ def saddlepoint_log_pvalue(flips: np.ndarray, chances: np.ndarray, weights: np.n
     family = Multinomial(Design.of_matrix(features), flips.astype(np.int32), ones(len(flips)), 2)
     null = family(_HELD)
     pull = math.copysign(min(margin, abs(null.gradient[2])), null.gradient[2])
-    last = null
 
     def tilted(slope: np.ndarray, point: Point | None = None) -> Point:
-        nonlocal last
-        last = point or family(np.array([0.0, 1.0, slope[0]]))
-        return Point(last.log_likelihood - pull * slope[0], last.gradient[2:] - pull, last.information[2:, 2:])
+        value, gradient, information = point or family(np.array([0.0, 1.0, slope[0]]))
+        return Point(value - pull * slope[0], gradient[2:] - pull, information[2:, 2:])
 
     fit = maximise(tilted, np.zeros(1), at=tilted(np.zeros(1), null))
     gain = fit.log_likelihood - null.log_likelihood
-    root, wald = math.sqrt(2 * max(gain, 0.0)), abs(fit.coefficients[0]) * math.sqrt(last.information[2, 2])
+    root, wald = math.sqrt(2 * max(gain, 0.0)), abs(fit.coefficients[0]) * math.sqrt(fit.information[0, 0])
     if root < 0.02:  # r* divides zero by zero at the mean
         return math.log(2) + float(log_ndtr(-root))
     # Chernoff's bound takes over at the edge of the support, where it is exact and r* breaks down.

@@ -1,5 +1,6 @@
 """Least squares for any query, from sub-blocks of one Gram matrix, at a cost free of the rows."""
 
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,13 +27,24 @@ class Geometry(NamedTuple):
     levels_y: Any
     rarest_x: Any  # the rows of the rarest level; n for a number
     rarest_y: Any
-    spread_x: Any  # a number's residual sum of squares
+    spread_x: Any  # the residual sum of squares, over all of a label's indicators
     spread_y: Any
+    reached_x: Any  # the part of that which the other of the pair explains
+    reached_y: Any
     explained: Any  # the sum of squared canonical correlations: the partial R² if either is a number
     unexplained: Any  # 1 - explained, without the cancellation
     g_squared: Any  # the likelihood ratio of the two-way table, for two labels and no Z
     recoded: Any  # one column of Z determines X or Y
     imprecise: Any
+
+    def swapped(self) -> "Geometry":
+        """With X and Y exchanged."""
+        return Geometry._make(_SWAP(self))
+
+
+_SWAP = itemgetter(
+    *(Geometry._fields.index(name.replace("_x", "_Y").replace("_y", "_x").lower()) for name in Geometry._fields)
+)
 
 
 class Gram:
@@ -90,6 +102,8 @@ class Gram:
             levels_y=rough.levels_y if y.is_label else 2 - y.is_constant,
             spread_x=np.inf,  # unknown in the table's own scale, so no bound may rest on it
             spread_y=np.inf,
+            reached_x=0.0,
+            reached_y=0.0,
             explained=np.sum(overlap**2),
             unexplained=max(np.sum((smaller - overlap @ larger) ** 2), _NOTHING),
         )
@@ -150,7 +164,7 @@ def _project(
         for t in range(n_terms):
             size += max(n_levels[queries[q, t]], 1)
         largest = max(largest, size)
-    block, floats = np.empty((largest, largest)), np.empty((2, largest + 1))
+    block, floats = np.empty((largest, 2 * largest)), np.empty((2, largest + 1))
     whole = np.empty((4, largest + 1), np.int64)
     scale, value, feature, terms, offsets, place = floats[0], floats[1], whole[0], whole[1], whole[2], whole[3]
     for q in range(len(queries)):
@@ -205,17 +219,24 @@ def _project(
                     g_squared += 2 * block[i, j] * np.log(block[i, j] * n / (block[i, i] * block[j, j]))
 
         found[q, 1], doubt = _sweep(block, size, np.int64(0), at_x, size, scale)
-        found[q, 8], found[q, 9] = block[at_x, at_x], block[at_y, at_y]
+        spread_x = spread_y = 0.0
+        for i in range(at_x, size):
+            spread_x += block[i, i] * (i < at_y)
+            spread_y += block[i, i] * (i >= at_y)
         found[q, 2], doubt_x = _sweep(block, size, at_x, at_y, at_y, scale)
         for i in range(at_x, at_y):
             for j in range(at_y, size):
-                block[j, i] = block[i, j]
-        found[q, 3], doubt_y = _sweep(block, size, at_y, size, size, scale)
-        explained = 0.0
+                block[j, size + i - at_x] = block[i, j]  # already whitened on X's side; Y's follows
+        found[q, 3], doubt_y = _sweep(block, size + at_y - at_x, at_y, size, size, scale)
+        explained = reached_x = reached_y = 0.0
         for i in range(at_x, at_y):
             for j in range(at_y, size):
+                if block[i, i] > 0:
+                    reached_y += block[i, j] ** 2 / block[i, i]
+                if block[j, j] > 0:
+                    reached_x += block[j, i] ** 2 / block[j, j]
                 if block[i, i] > 0 and block[j, j] > 0:
-                    explained += block[j, i] ** 2 / (block[i, i] * block[j, j])
+                    explained += block[j, size + i - at_x] ** 2 / (block[i, i] * block[j, j])
         unexplained = 1 - explained
         if (n_levels[x] and recodings[x, y]) or (n_levels[y] and recodings[y, x]):
             unexplained = _NOTHING
@@ -223,6 +244,7 @@ def _project(
             doubt = True
         doubt = n > 0 and not recoded and (doubt or doubt_x or doubt_y)
         any_doubt |= doubt
-        found[q, 10], found[q, 11], found[q, 12] = explained, unexplained, g_squared
-        found[q, 13], found[q, 14] = recoded, doubt
+        found[q, 8], found[q, 9], found[q, 10], found[q, 11] = spread_x, spread_y, reached_x, reached_y
+        found[q, 12], found[q, 13], found[q, 14] = explained, unexplained, g_squared
+        found[q, 15], found[q, 16] = recoded, doubt
     return any_doubt

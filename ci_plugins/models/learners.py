@@ -11,7 +11,7 @@ from ci_plugins.errors import OptionError, check_choice
 from ci_plugins.models.ridge import Ridge, indicators
 from ci_plugins.models.splines import SplineFeatures
 
-Predict = Callable[[np.ndarray], np.ndarray]
+Predict = Ridge | Callable[[np.ndarray], np.ndarray]
 
 
 class Estimators:

@@ -1,13 +1,21 @@
 """Regressions of one column of a table on others, each started from the next smaller one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ci_plugins.models.design import Design, distinct_rows
 from ci_plugins.models.families import FAMILIES, Family, Multinomial
 from ci_plugins.models.margins import match_margins
-from ci_plugins.models.newton import Fit, maximise
+from ci_plugins.models.newton import maximise
 from ci_plugins.models.store import FitStore
 from ci_plugins.table import Table
+
+
+class Fitted(NamedTuple):
+    coefficients: np.ndarray
+    log_likelihood: float
+    variance: float  # of a multinomial model: the sum of p (1 - p) over rows and classes
 
 
 class NestedFits:
@@ -19,7 +27,7 @@ class NestedFits:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self._fits: FitStore[Fit] = FitStore(64 << 20)
+        self._fits: FitStore[Fitted] = FitStore(64 << 20)
         self._rows: FitStore[np.ndarray | None] = FitStore(64 << 20)
 
     def family(self, response: int, predictors: tuple[int, ...], gaps: tuple[int, ...]) -> Family:
@@ -39,14 +47,18 @@ class NestedFits:
             values, n_classes = (np.cumsum(present, dtype=np.int32) - 1)[values], int(present.sum())
         return FAMILIES[target.kind if n_classes > 2 else "binary"](design, values, weights, n_classes)
 
-    def fit(self, response: int, predictors: tuple[int, ...], gaps: tuple[int, ...]) -> Fit:
-        def compute() -> Fit:
-            family = self.family(response, predictors, gaps)
-            if not predictors:
-                return maximise(family, family.marginal())
-            start = family.padded(self.fit(response, predictors[:-1], gaps).coefficients)
-            if isinstance(family, Multinomial) and (n_levels := len(self.table.columns[predictors[-1]].levels)):
-                start = match_margins(family, start, n_levels).coefficients
-            return maximise(family, start)
+    def fit(self, response: int, predictors: tuple[int, ...], gaps: tuple[int, ...]) -> Fitted:
+        return self._fits.get((response, predictors, gaps), lambda: self._fit(response, predictors, gaps))
 
-        return self._fits.get((response, predictors, gaps), compute)
+    def _fit(self, response: int, predictors: tuple[int, ...], gaps: tuple[int, ...]) -> Fitted:
+        family = self.family(response, predictors, gaps)
+        start = (
+            family.padded(self.fit(response, predictors[:-1], gaps).coefficients) if predictors else family.marginal()
+        )
+        if not isinstance(family, Multinomial):
+            return Fitted(*maximise(family, start)[:2], 0.0)
+        if predictors and (n_levels := len(self.table.columns[predictors[-1]].levels)):
+            start = match_margins(family, start, n_levels).coefficients
+        coefficients, log_likelihood, information = maximise(family, start)
+        intercepts = information[: family.n_classes - 1, : family.n_classes - 1].tolist()
+        return Fitted(coefficients, log_likelihood, sum(row[k] + sum(row) for k, row in enumerate(intercepts)))

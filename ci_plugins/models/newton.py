@@ -23,6 +23,7 @@ class Point(NamedTuple):
 class Fit(NamedTuple):
     coefficients: np.ndarray
     log_likelihood: float
+    information: np.ndarray  # at the last point evaluated
 
 
 Likelihood = Callable[[np.ndarray], Point]
@@ -56,7 +57,7 @@ def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, 
         step = solve_information(point.information, point.gradient)
         decrement = float(step @ point.gradient)
         if decrement < _TOLERANCE:
-            return Fit(coefficients + step, point.log_likelihood + decrement / 2)
+            return Fit(coefficients + step, point.log_likelihood + decrement / 2, point.information)
         # Under separation the maximum is at infinity, and a plain step only cuts the decrement by a
         # factor of e. Every other step is then a long one.
         creeping = length == 1.0 and 0.25 * previous < decrement < min(0.6 * previous, 1.0)
@@ -73,7 +74,7 @@ def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, 
         coefficients, point = trial, reached
         if stalled:
             break
-    return Fit(coefficients, point.log_likelihood)
+    return Fit(coefficients, point.log_likelihood, point.information)
 
 
 def with_prior(likelihood: Likelihood, precision: np.ndarray, centre: np.ndarray | float = 0.0) -> Likelihood:

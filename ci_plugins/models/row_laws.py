@@ -101,9 +101,10 @@ class ScipyLaw:
     @cached_property
     def fingerprint(self) -> bytes | None:
         """None for a family of the user's own, whose name says nothing of what it does."""
-        if type(self.family) is not type(getattr(stats, str(self.family.name), None)):
+        name = str(self.family.name)
+        if type(self.family) is not type(getattr(stats, name, None)):
             return None
-        return _digest((self.family.name, *self.parameters), np.array(list(self.parameters.values())))
+        return _digest((name, *self.parameters), np.array(list(self.parameters.values())))
 
 
 @dataclass(frozen=True, eq=False)

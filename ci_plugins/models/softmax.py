@@ -60,7 +60,7 @@ def softmax_moments(
     """
     width, n_logits = coefficients.shape
     n_pairs = n_logits * (n_logits + 1) // 2 if len(information) else 0
-    share = np.empty((n_logits + n_pairs + 4, _BLOCK))
+    share = np.empty((n_logits + n_pairs + 4, _BLOCK + 8))  # rows a power of two apart would evict each other
     curvature = share[n_logits:]
     top, total, chosen, product = share[-1], share[-2], share[-3], share[-4]
     by_pair = np.empty(n_pairs)

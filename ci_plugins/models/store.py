@@ -15,7 +15,7 @@ _BYTES_PER_ENTRY = 400
 class FitStore(Generic[Value]):
     """Keep the most recently used values, up to a number of bytes. A copy starts empty."""
 
-    def __init__(self, most_bytes: int = 256 << 20) -> None:
+    def __init__(self, most_bytes: int = 128 << 20) -> None:
         self.most_bytes = most_bytes
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._bytes = 0

@@ -53,8 +53,15 @@ def plot_graph(found: Discovery, path: Path, ax: Any) -> Any:
         _draw_mark(ax, marks[a][b], points, colour, scale)
         _draw_mark(ax, marks[b][a], points[::-1], colour, scale)
     for label, centre, size, around in zip(labels, centres, sizes, marks):
-        style = {"facecolor": "white", "edgecolor": ACCENT if around else MUTED, "linewidth": scale, "zorder": 2}
-        ax.add_artist(FancyBboxPatch(centre - size / 2, *size, boxstyle="round,pad=0,rounding_size=5", **style))
+        style: dict[str, Any] = {
+            "facecolor": "white",
+            "edgecolor": ACCENT if around else MUTED,
+            "linewidth": scale,
+            "zorder": 2,
+        }
+        ax.add_artist(
+            FancyBboxPatch(centre - size / 2, size[0], size[1], boxstyle="round,pad=0,rounding_size=5", **style)
+        )
         ax.text(*centre, label, ha="center", va="center", size=_FONT * scale, color=INK, zorder=4, **PLAIN)
     return finished(ax, path)
 

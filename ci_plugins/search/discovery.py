@@ -130,8 +130,8 @@ class Discovery:
             lines.append(fill(f"{kind}: {shown}", 100, initial_indent="  ", subsequent_indent="    "))
         serious = [finding for finding in self.findings if finding.kind not in ("missing", "rare_levels")]
         lines += [f"  Note: {finding}" for finding in serious[:20]]
-        for kind, words in (("missing", "missing cells"), ("rare_levels", "levels of under 5 rows")):
-            if names := [str(finding.columns[0]) for finding in self.findings if finding.kind == kind]:
+        for topic, words in (("missing", "missing cells"), ("rare_levels", "levels of under 5 rows")):
+            if names := [str(finding.columns[0]) for finding in self.findings if finding.kind == topic]:
                 lines.append(f"  Note: {words} in {', '.join(names[:12])}{' and more' * (len(names) > 12)}.")
         return "\n".join(lines)
 

@@ -31,14 +31,13 @@ def explain(search: Search, graph: MarkedGraph, evidence: EdgeEvidence, first: K
         return f"{opening} they are separated {outcome(a, b, given)}, at alpha = {search.alpha:g}."
 
     required = search.knowledge.required[a, b] or search.knowledge.required[b, a]
-    lines = [
-        f"{names[a]} {edge_kind(graph, a, b)} {names[b]}: {'the edge is required' if required else 'no set separated them'}."
-        f" The test came nearest {outcome(a, b, evidence.nearest([(a, b)])[0].given)}."
-    ]
+    why = "the edge is required" if required else "no set separated them"
+    nearest = outcome(a, b, evidence.nearest([(a, b)])[0].given)
+    lines = [f"{names[a]} {edge_kind(graph, a, b)} {names[b]}: {why}. The test came nearest {nearest}."]
     for start, end in ((a, b), (b, a)):
         if reason := graph.reasons.get((start, end)):
             sentence = reason.sentence.format(*(names[j] for j in reason.nodes))
-            tested = f", tested {outcome(*reason.query[:2], reason.query[2:])}" if reason.query else ""
+            tested = f", tested {outcome(reason.query[0], reason.query[1], reason.query[2:])}" if reason.query else ""
             lines.append(f"The {_MARKS[graph.marks[start][end]]} at {names[end]}: {sentence}{tested}.")
         elif graph.marks[start][end] == CIRCLE:
             lines.append(f"The circle at {names[end]}: nothing settles whether it causes {names[start]}.")

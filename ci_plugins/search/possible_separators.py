@@ -67,5 +67,5 @@ def _sure_arrowheads(triples: Triples) -> set[Pair]:
     A collider shows that only if b depends on both ends given their separating set (Colombo et al., 2012).
     """
     arms = [(end, b, *given) for a, b, c, given, _ in triples.colliders for end in (a, c)]
-    in_doubt = np.reshape(triples.skeleton.inquiry.separates_each(arms), (-1, 2)).any(axis=1)
+    in_doubt = triples.skeleton.inquiry.separates_each(arms).reshape(-1, 2).sum(axis=1)
     return {(end, b) for (a, b, c, *_), doubt in zip(triples.colliders, in_doubt) if not doubt for end in (a, c)}

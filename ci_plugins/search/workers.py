@@ -6,7 +6,6 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ class Workers:
     """
 
     def __init__(self, test: AnyTest, n_jobs: int) -> None:
-        if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
             raise OptionError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
         self.test = test
         self.n_workers = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)

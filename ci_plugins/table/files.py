@@ -74,7 +74,7 @@ def _text_cells(path: Path, dialect: Dialect) -> list[pa.ChunkedArray]:
             parts = [[pa.array(cells, pa.string()) for _, cells in chunk.items()] for chunk in chunks]
     except (UnicodeError, LookupError):
         raise DataError(
-            f"{path} is not in the encoding {dialect.encoding.removesuffix('-sig')}. Pass --encoding, such as cp1252 or utf-16."
+            f"{path} is not in the encoding {dialect.encoding}. Pass --encoding, such as cp1252 or utf-16."
         ) from None
     except (ValueError, csv.Error) as error:
         raise DataError(f"{uneven} ({error})" if path.stat().st_size else f"{path} is empty.") from None

@@ -143,10 +143,10 @@ class Table(Names):
         return self if rows is None else Table([column.take(rows) for column in self.columns])
 
 
-def declared_kinds(names: Names, types: Types) -> dict[int, Kind]:
+def declared_kinds(names: Names, types: Any) -> dict[int, Kind]:
     if types is None:
         return {}
-    if isinstance(types, str) or not isinstance(types, Iterable):
+    if isinstance(types, str) or not hasattr(types, "__len__"):
         raise OptionError(f"types must be a list with one type for each column, or a dict, not {types!r}.")
     if not hasattr(types, "items"):
         if len(types) != len(names.names):

@@ -22,7 +22,8 @@ def discover(frame, *arguments, **options):
 
 
 class WithoutShortcuts(cp.RegressionCI):
-    _separates = cp.IndependenceTest._separates
+    def separates(self, queries, alpha):
+        return self.pvalues(queries) > alpha
 
 
 def messy(seed):

@@ -77,9 +77,7 @@ class EqualVariance:
         ends = np.sort(ends)[np.linspace(0, len(ends) - 1, min(len(ends), _MOST_STRUCTURES)).astype(int)]
         chosen = dict.fromkeys(int(((lows == end) | (highs == end)).argmax()) for end in ends)
         members = [tuple(name for j, name in enumerate(self.names) if pieces.sets[i] >> j & 1) for i in chosen]
-        return [
-            Structure(given, *map(float, (pieces.centres[i], lows[i], highs[i]))) for given, i in zip(members, chosen)
-        ]
+        return [Structure(given, pieces.centres[i], lows[i], highs[i]) for given, i in zip(members, chosen)]
 
     def _assumptions(self, cause: str, effect: str) -> str:
         equal = f"for {cause} and {effect}" if self.method == "exact_pair" else "in all columns"

@@ -3,7 +3,7 @@
 A fifth of alpha goes to the structure and the rest to the interval.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import fdtri, stdtrit
@@ -57,7 +57,8 @@ def t_intervals(orders: Orders, sets: np.ndarray, cause: int, effect: int, alpha
     others = [j for j in range(orders.n_columns) if j not in (cause, effect)]
     wanted = np.zeros(len(orders.sizes), dtype=bool)
     wanted[sets[~holds_effect]] = True
-    leads_on = {orders.n_columns - 1: wanted}  # does some wanted set agree with this one up to column j?
+    # Does some wanted set agree with this one up to column j?
+    leads_on: dict[int, Any] = {orders.n_columns - 1: wanted}
     for j in range(orders.n_columns - 1, 0, -1):
         leads_on[j - 1] = leads_on[j].reshape(2, -1).any(axis=0)
     layout = [*others, cause, effect]

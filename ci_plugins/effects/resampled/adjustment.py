@@ -24,7 +24,8 @@ def local_orientations(graph: MarkedGraph, knowledge: Knowledge, cause: int) -> 
     among = nx.Graph([(a, b) for a, b in combinations(siblings, 2) if b in graph.marks[a]])
     among.add_nodes_from(siblings)
     found = []
-    for parents in ([], *nx.enumerate_all_cliques(among)):
+    cliques: list[list[int]] = [[], *nx.enumerate_all_cliques(among)]
+    for parents in cliques:
         oriented = MarkedGraph([dict(marks) for marks in graph.marks], is_pag=False)
         for edge in ((j, cause) if j in parents else (cause, j) for j in siblings):
             if not may_direct(oriented, knowledge, *edge):

@@ -47,7 +47,7 @@ class Resampled:
         check_whole("n_searches", n_searches, 1)
         if hasattr(test, "target"):
             raise OptionError(
-                "Effects are estimated on the source's rows, so they cannot rest on the target's graph. Use another test."
+                "An effect is estimated on the source, so it cannot rest on the target's graph. Use another test."
             )
         self.search, self.test, self.graph, self.level = search, test, graph, level
         self.seeds, self.n_jobs, self.progress = np.random.SeedSequence(seed).spawn(n_searches), n_jobs, progress
@@ -155,8 +155,9 @@ class Resampled:
                 unknown = [
                     (names[a], names[b]) for a, b in steps if not all(graph.is_directed(a, b) for graph in doubting)
                 ]
+                arrows = " and ".join(f"{a} --> {b}" for a, b in unknown)
                 return (
-                    f"That is only because a direction is unknown. Knowing {' and '.join(f'{a} --> {b}' for a, b in unknown)} "
+                    f"That is only because a direction is unknown. Knowing {arrows} "
                     f"would settle it: give tiers in that order, or required={unknown}."
                 )
         return "In some plausible graphs an edge on the way is missing."

@@ -65,7 +65,8 @@ class Estimand:
         )
         if self.contrast is None:
             return f"the change in {outcome} for each unit of {x.name}; a weighted average slope, if that is not linear"
-        return f"the change in {outcome} when {x.name} is set to {x.levels[self.contrast[1]]!r} instead of {x.levels[self.contrast[0]]!r}"
+        first, second = (x.levels[code] for code in self.contrast)
+        return f"the change in {outcome} when {x.name} is set to {second!r} instead of {first!r}"
 
     def adjusted(self, given: frozenset[int], alpha: float) -> Structure:
         """A set under which the rows say nothing of the effect gives the whole line."""

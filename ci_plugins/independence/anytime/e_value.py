@@ -1,5 +1,6 @@
 """EValueCI: the anytime-valid test, on a whole table."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from ci_plugins.independence.base import register
 from ci_plugins.independence.cache import Positions
 from ci_plugins.independence.model_x import ModelXTest
 from ci_plugins.independence.query import Query
-from ci_plugins.independence.result import CIResult
+from ci_plugins.independence.result import Bounds, CIResult
+
+_PAUSES = 128 * 2 ** np.arange(30)
 
 
 @register
@@ -53,20 +56,30 @@ class EValueCI(ModelXTest):
     def _options(self, rows: np.ndarray) -> dict[str, Any]:
         return super()._options(rows) | {"shuffle": self.shuffle, "form": self.recipe.form}
 
-    def _answer(self, query: Query) -> CIResult:
+    def _settle(self, query: Query, log_alpha: float) -> CIResult | Bounds:
+        result = self._answer(query, enough=-log_alpha)
+        return result if result.n_used == query.n else Bounds(high=result.log_pvalue)
+
+    def _answer(self, query: Query, enough: float = math.inf) -> CIResult:
+        """Once log S has passed `enough`, later rows could only lower p, and may be left out."""
         known = self.known.find(query.positions)
         positions = (known.x, known.y, *query.z) if known else query.positions
         cells = np.array([query.column(j).values for j in positions])
         if known:
             cells[0] = known.values
-        order = query.generator().permutation(query.n) if self.shuffle else slice(None)
-        law = known.law.take(order) if known else None
+        order = query.generator().permutation(query.n) if self.shuffle else np.arange(query.n)
+        law = known.law if known else None
         unlabeled = [self._unlabeled_cells(j, positions) for j in positions[:2]]
         bets = self.recipe.bets([self.table.columns[j].kind for j in positions], law, unlabeled)
         process = EProcess(bets, self.n_resamples)
-        path = process.extend(cells[:, order], law)
+        # The same pieces whatever `enough` is, so that an early stop sees the very same digits.
+        for rows in np.split(order, _PAUSES[_PAUSES < query.n]):
+            process.extend(cells[:, rows], law and law.take(rows))
+            if process.log_peak > enough:
+                break
+        path = process.log_path
         how = f"known law, exact; {self.recipe.form} form" if known else "fitted law, approximate; residual products"
-        return CIResult.of(process.log_peak, -process.log_peak, 0, query.n, f"anytime-valid, {how}", float(path[-1]))
+        return CIResult.of(process.log_peak, -process.log_peak, 0, len(path), f"anytime-valid, {how}", float(path[-1]))
 
     def _unlabeled_cells(self, j: int, positions: Positions) -> np.ndarray | None:
         rows = self.unlabeled_rows(j, positions)

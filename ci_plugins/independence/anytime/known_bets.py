@@ -144,7 +144,8 @@ class WaldBet:
     def __init__(self, kinds: Sequence[Kind | None], law: RowLaw, seed: int) -> None:
         self.n_classes = len(law.levels) if isinstance(law, FiniteLaw) else 0
         self.n_inputs = len(kinds)
-        self.history = History(["continuous", *kinds[1:], *("continuous" for _ in range(self.n_classes))])
+        number: list[Kind | None] = ["continuous"]
+        self.history = History([*number, *kinds[1:], *number * self.n_classes])
         self.seed = seed
 
     def observe(self, cells: np.ndarray, law: RowLaw | None) -> None:

@@ -99,7 +99,7 @@ class ShiftCorrectedCRT(IndependenceTest):
         return effective_size(self.populations.weights.values)
 
     def balance(self) -> pd.DataFrame:
-        """The shared columns' means, and their gaps to the target in standard deviations, before and after weighting."""
+        """The shared columns' means, and their standardised gaps to the target before and after weighting."""
         return self.populations.balance()
 
     def plot_balance(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
@@ -143,14 +143,12 @@ class ShiftCorrectedCRT(IndependenceTest):
     def _settings(self, positions: Positions) -> bytes | None:
         known = self._in_target.known.find(positions, self._unseen_end(positions))
         law = b"fitted" if known is None else known.law.fingerprint
-        if known and law and self._unseen_end(positions) is not None:
-            law += self._known_on(known, self.populations.source).law.fingerprint  # type: ignore[union-attr,operator]
+        if law is None or self.settings.score:
+            return None
+        if known and self._unseen_end(positions) is not None:  # the law is then read on the source's rows too
+            law += getattr(self._known_on(known, self.populations.source).law, "fingerprint", b"")
         places = [self.populations.shared.index(j) if j in self.populations.shared else None for j in positions]
-        return (
-            None
-            if law is None or self.settings.score
-            else self._digest + law + repr((places, known and positions.index(known.x))).encode()
-        )
+        return self._digest + law + repr((places, known and positions.index(known.x))).encode()
 
     def _unseen_end(self, positions: Positions) -> int | None:
         return next((j for j in positions[1::-1] if j not in self.populations.shared), None)

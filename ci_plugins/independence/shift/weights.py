@@ -73,7 +73,7 @@ def _numbers(weights: Any, n_rows: int, role: str) -> np.ndarray:
     for wrong, words in ((~np.isfinite(values), "NaN or infinite"), (values < 0, "negative")):
         if wrong.any():
             raise DataError(
-                f"{role}: {wrong.sum()} are {words}, first in row {wrong.argmax()}. Each must be a finite number of at least 0."
+                f"{role}: {wrong.sum()} are {words}, first in row {wrong.argmax()}. Each must be 0 or more."
             )
     if not values.any():
         raise DataError(f"{role}: all are zero. Some source rows must stand for the target.")

@@ -116,10 +116,16 @@ def scale():
 
 def workers():
     header("Search", "One worker", "Two", "Ratio")
-    for shape in ((20, 2000), (100, 60_000)):
+    spline = {"test": "model_x_crt", "learner": "spline"}
+    for shape, options in (((20, 2000), {}), ((100, 100_000), {}), ((100, 3000), spline)):
         frame = mixed_table(*shape, 1)[0]
-        one, two = (best_time(partial(cp.discover, frame, n_jobs=n, progress=False))[0] for n in (1, 2))
-        row(f"mixed, {shape[0]} × {shape[1]:,}", duration(one), duration(two), f"{one / two:.2f}x")
+        one, two = (best_time(partial(cp.discover, frame, n_jobs=n, progress=False, **options))[0] for n in (1, 2))
+        row(
+            f"{'spline CRT' if options else 'RegressionCI'}, {shape[0]} × {shape[1]:,}",
+            duration(one),
+            duration(two),
+            f"{one / two:.2f}x",
+        )
 
 
 def start_up():

@@ -126,6 +126,12 @@ class IndependenceTest(CIT_Base):
         score = (np.cbrt((shape.n - shape.rank_z) * shape.explained / dof) - 1 + scale) / np.sqrt(scale)
         return np.where(determined(shape), np.inf, score)
 
+    def shared_fits(self, queries: np.ndarray) -> Any:
+        """Small fits at hand that would spare another process work on these queries."""
+
+    def adopt_fits(self, fits: Any) -> None:
+        """Take what `shared_fits` gave in another process."""
+
     def prepare_search(self, alpha: float) -> None:
         """Hear a search's alpha. The search then reports queries with no answer itself, at its end."""
         self.warns = False

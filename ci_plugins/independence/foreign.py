@@ -50,6 +50,12 @@ class ForeignTest:
             self.cache.keep(positions, result)
         return result
 
+    def shared_fits(self, queries: np.ndarray) -> Any:
+        """There are none."""
+
+    def adopt_fits(self, fits: Any) -> None:
+        """There are none."""
+
     def prepare_search(self, alpha: float) -> None:
         """There is nothing to prepare."""
 

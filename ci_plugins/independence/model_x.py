@@ -41,7 +41,7 @@ class KnownLaws:
             table.positions(getattr(law, "baseline", ()))
             for key in law.columns:
                 inputs = (key, *getattr(law, "given", ()))
-                gaps = self._gaps(table.positions(inputs))
+                gaps = self.table.gaps(table.positions(inputs))
                 if (rows := table.complete_rows(gaps)) is None or len(rows):
                     self._on_rows(law, inputs, gaps)
 
@@ -51,7 +51,7 @@ class KnownLaws:
         A known law need not hold among the complete rows, because dropout may depend on X. The
         column `unseen` is one that this table never had, and that costs it no rows.
         """
-        if not self.laws or ((gaps := self._gaps(set(positions) - {unseen})) and not self.ignorable):
+        if not self.laws or ((gaps := self.table.gaps(set(positions) - {unseen})) and not self.ignorable):
             return None
         for law in self.laws:
             order = self.table.positions(law.columns)
@@ -59,9 +59,6 @@ class KnownLaws:
                 if inputs := law.inputs(x, positions[2:], self.table.position):
                     return Known(x, positions[0] + positions[1] - x, *self._on_rows(law, inputs, gaps), law, inputs)
         return None
-
-    def _gaps(self, positions: Iterable[int]) -> Positions:
-        return tuple(sorted(j for j in positions if len(self.table.columns[j].missing_rows)))
 
     def _on_rows(self, law: Law, inputs: tuple[Key, ...], gaps: Positions) -> tuple[RowLaw, np.ndarray]:
         def compute() -> tuple[RowLaw, np.ndarray]:

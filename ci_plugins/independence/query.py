@@ -23,10 +23,7 @@ class Query:
 
     @cached_property
     def gaps(self) -> tuple[int, ...]:
-        """The query's columns that have missing cells. They identify the rows in use."""
-        if self.n == self.table.n_rows:
-            return ()
-        return tuple(sorted(j for j in self.positions if len(self.table.columns[j].missing_rows)))
+        return () if self.n == self.table.n_rows else self.table.gaps(self.positions)
 
     @cached_property
     def rows(self) -> np.ndarray | None:

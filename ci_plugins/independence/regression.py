@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
@@ -42,6 +43,14 @@ class RegressionCI(IndependenceTest):
     @cached_property
     def _kinds(self) -> np.ndarray:
         return np.array([column.kind for column in self.table.columns])
+
+    def shared_fits(self, queries: np.ndarray) -> Any:
+        fitted = queries[(self._kinds != "continuous")[queries[:, :2]].any(axis=1)]
+        fitted[:, 2:] = np.take(self.table.content_order, np.sort(np.take(self._rank, fitted[:, 2:]), axis=1))
+        return self._fits.at_hand(fitted)
+
+    def adopt_fits(self, fits: Any) -> None:
+        self._fits.adopt(fits)
 
     def _responses(self, query: Query) -> Iterator[int | None]:
         """The directions, cheapest first. None is the Gaussian one, which serves two numbers alike."""

@@ -1,6 +1,7 @@
 """Regressions of one column of a table on others, each started from the next smaller one."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,6 +50,18 @@ class NestedFits:
 
     def fit(self, response: int, predictors: tuple[int, ...], gaps: tuple[int, ...]) -> Fitted:
         return self._fits.get((response, predictors, gaps), lambda: self._fit(response, predictors, gaps))
+
+    def at_hand(self, queries: np.ndarray) -> dict[Any, Fitted]:
+        """The fits already made that the rows (x, y, *z) would use, or start from."""
+        keys = set()
+        for row in queries.tolist():
+            gaps = self.table.gaps(row)
+            keys.update((j, tuple(row[2:end]), gaps) for j in row[:2] for end in range(2, len(row) + 1))
+        return {key: fit for key in keys if (fit := self._fits.peek(key))}
+
+    def adopt(self, fits: dict[Any, Fitted]) -> None:
+        for key in fits:
+            self._fits.get(key, partial(fits.__getitem__, key))
 
     def _fit(self, response: int, predictors: tuple[int, ...], gaps: tuple[int, ...]) -> Fitted:
         family = self.family(response, predictors, gaps)

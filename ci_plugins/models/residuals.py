@@ -92,9 +92,9 @@ class ResidualFits:
         observed = indicators(column.codes, n_levels) if n_levels else column.encoded[None]
         if isinstance(self.learner, Estimators):
             fitted = self._cross_fitted(self.learner, column, z, gaps)
-        elif self.learner == "spline":
+        elif self.learner == "spline" and sum(not self.table.columns[k].is_label for k in z) > 1:
             fitted = observed - _past_indices(observed, self.design(z, gaps), self.basis(z, gaps))
-        elif column.kind == "continuous":
+        elif self.learner == "spline" or column.kind == "continuous":
             fitted = observed - self.basis(z, gaps).residuals(observed)
         else:
             family = self._nested.family(j, z, gaps)
@@ -138,7 +138,7 @@ def _past_indices(observed: np.ndarray, design: np.ndarray, basis: Basis) -> np.
     are the directions in which the column has most slope and most curvature.
     """
     residuals, n_rows = basis.residuals(observed), design.shape[1]
-    if len(design) < 3 or n_rows < 3 * len(basis.rows) + 100:
+    if n_rows < 3 * len(basis.rows) + 100:
         return residuals
     white = _span(design[1:] - design[1:].mean(axis=1, keepdims=True))
     if len(white) < 2:
@@ -149,7 +149,7 @@ def _past_indices(observed: np.ndarray, design: np.ndarray, basis: Basis) -> np.
     curvatures, bends = np.linalg.eigh((white * (leading - (leading @ white.T) @ white)) @ white.T)
     for direction in (slopes[0], bends[:, np.abs(curvatures).argmax()]):
         index = np.vstack([design[0], direction @ white])
-        added = orthonormal(SplineFeatures(index, [0])(index)[2:], basis.rows)
+        added = _span(basis.residuals(SplineFeatures(index, [0])(index)[2:]), n_rows)
         gain = residuals @ added.T
         statistic = np.sum(gain**2) / max(np.sum(residuals**2), 1e-300) * (n_rows - len(basis.rows))
         if len(added) and chi2_log_tail(statistic, len(added)) < _CLEARLY:
@@ -157,8 +157,8 @@ def _past_indices(observed: np.ndarray, design: np.ndarray, basis: Basis) -> np.
     return residuals
 
 
-def _span(features: np.ndarray) -> np.ndarray:
-    return whitening(features) @ features
+def _span(features: np.ndarray, size: float | None = None) -> np.ndarray:
+    return whitening(features, size) @ features
 
 
 def _legendre(values: np.ndarray) -> np.ndarray:

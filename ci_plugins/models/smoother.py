@@ -12,12 +12,15 @@ from ci_plugins.table import Column
 _MOST_PRODUCTS = 250
 
 
-def whitening(features: np.ndarray) -> np.ndarray:
-    """The map from features to an orthonormal basis of their span: for many features, far quicker than QR."""
+def whitening(features: np.ndarray, size: float | None = None) -> np.ndarray:
+    """The map from features to an orthonormal basis of their span: for many features, far quicker than QR.
+
+    What is negligible is judged against each feature's own sum of squares, or against `size`.
+    """
     gram = features @ features.T
-    scale = 1 / np.sqrt(np.maximum(np.diag(gram), 1e-300))
+    scale = 1 / np.sqrt(np.maximum(np.diag(gram), 1e-300) if size is None else np.full(len(gram), size))
     values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
-    kept = values > 1e-10 * values[-1]
+    kept = values > 1e-10 * max(values[-1], 1.0)
     return (vectors[:, kept] * scale[:, None] / np.sqrt(values[kept])).T
 
 

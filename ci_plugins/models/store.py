@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import is_dataclass
+from threading import Lock
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -19,20 +20,28 @@ class FitStore(Generic[Value]):
         self.most_bytes = most_bytes
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._bytes = 0
+        self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.most_bytes,)
 
+    def peek(self, key: Hashable) -> Value | None:
+        entry = self._entries.get(key)
+        return None if entry is None else entry[0]
+
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        entry = self._entries.pop(key, None)
-        if entry is None:
-            value = compute()
-            entry = value, _BYTES_PER_ENTRY + _size(value)
-            self._bytes += entry[1]
-        self._entries[key] = entry
-        while self._bytes > self.most_bytes and len(self._entries) > 1:
-            self._bytes -= self._entries.popitem(last=False)[1][1]
-        return entry[0]
+        with self._lock:
+            if key in self._entries:
+                self._entries.move_to_end(key)
+                return self._entries[key][0]
+        value = compute()  # outside the lock: two threads may then make one fit, but neither waits
+        size = _BYTES_PER_ENTRY + _size(value)
+        with self._lock:
+            self._bytes += 0 if key in self._entries else size
+            self._entries[key] = value, size
+            while self._bytes > self.most_bytes and len(self._entries) > 1:
+                self._bytes -= self._entries.popitem(last=False)[1][1]
+        return value
 
 
 def _size(value: object) -> int:

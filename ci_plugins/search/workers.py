@@ -5,28 +5,33 @@ from __future__ import annotations
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from ci_plugins.errors import OptionError
+from ci_plugins.independence.base import IndependenceTest
+from ci_plugins.independence.regression import RegressionCI
 from ci_plugins.search.choice import AnyTest
 from ci_plugins.search.run import one_blas_thread
 
-START_AFTER_SECONDS = 2.0  # starting workers takes about this long, so a shorter job never does
+_START_AFTER_SECONDS = 3.0  # about what starting a process takes, so a shorter job never does
+_WAIT_FOR_START = 0.0  # the job goes on here meanwhile
 _LEAST_SECONDS_TO_SHARE = 0.05
-_SAMPLE = 8
+_SECONDS_PER_SHARE = 0.3
+_ROWS_FOR_THREADS = 30_000  # from here on, nearly all time is spent in loops that release the interpreter
 
-_held: dict[str, AnyTest] = {}  # in a worker: the test of the job in hand
+_own: dict[str, AnyTest] = {}  # the tests of this process's jobs, which its threads use as they are
+_held: dict[str, AnyTest] = {}  # in a worker process: a copy of the test of the job in hand
 
 
 class Workers:
-    """A test whose batches go to other processes, once the job has proved long enough.
+    """A test whose batches go to other workers, once the job has proved long enough.
 
-    A worker is sent the test only when it reports that it lacks it, so the table travels once, and
-    again to a worker that replaces a dead one. Workers send back what they add to the cache.
+    The test goes out with one job for each worker, and again only if a worker reports that it lacks
+    it, as one does that replaces a dead one. Workers send back what they add to the cache.
     """
 
     def __init__(self, test: AnyTest, n_jobs: int) -> None:
@@ -34,84 +39,106 @@ class Workers:
             raise OptionError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
         self.test = test
         self.n_workers = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)
+        self._prefers_threads = isinstance(test, IndependenceTest) and test.table.n_rows >= _ROWS_FOR_THREADS
         self._began = time.perf_counter()
         self._token = uuid.uuid4().hex
-        self._stack = ExitStack()
-        self._parallel: Parallel | None = None
+        self._starting: Future | None = None
+        self._parallel: Any = None
+        self._first_sample = 4
 
     def __enter__(self) -> Workers:
+        _own[self._token] = self.test
         return self
 
     def __exit__(self, *details: Any) -> None:
-        self._stack.__exit__(*details)
-        self.n_workers, self._parallel = 1, None
-        _held.pop(self._token, None)
+        self.n_workers, self._starting, self._parallel = 1, None, None
+        del _own[self._token]
 
     def separates(self, queries: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
-        return self._by_rows(_separates, queries, np.broadcast_to(alpha, len(queries)))
+        return self._by_rows("separates", queries, np.broadcast_to(alpha, len(queries)))
 
     def pvalues(self, queries: np.ndarray) -> np.ndarray:
-        return self._by_rows(_pvalues, queries)
+        return self._by_rows("pvalues", queries)
 
     def rough_dependence(self, queries: np.ndarray) -> np.ndarray | None:
         return self.test.rough_dependence(queries)
 
-    def each(self, task: Callable[..., Any], jobs: Sequence[Any], bar: Any = None) -> list[Any]:
+    def each(self, task: Callable[..., Any], jobs: Sequence[Any], bar: Any) -> list[Any]:
         """`task(test, job)` for each job, in order."""
         found: list[Any] = []
-        while len(found) < len(jobs):
+        seconds_each = 0.0
+        while waiting := jobs[len(found) :]:
             began = time.perf_counter()
-            if self._parallel is None:
-                more = [task(self.test, jobs[len(found)])]
-                self._start_if_worthwhile((time.perf_counter() - began) * (len(jobs) - len(found) - 1))
+            if self._is_ready(seconds_each * len(waiting)):
+                more = self._share(task, [(job,) for job in waiting[: 8 * self.n_workers]])
             else:
-                groups = np.array_split(np.arange(len(found), len(jobs))[: 4 * self.n_workers], self.n_workers)
-                shared = self._share(_each, [(task, [jobs[i] for i in group]) for group in groups])
-                more = [value for values in shared for value in values]
+                more = [task(self.test, waiting[0])]
+            seconds_each = (time.perf_counter() - began) / len(more)
             found += more
-            if bar is not None:
-                bar.update(len(more))
+            bar.update(len(more))
         return found
 
-    def _by_rows(self, task: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    def _by_rows(self, method: str, *arrays: np.ndarray) -> np.ndarray:
         """Work here through growing samples, until what is left is clearly worth sharing."""
+        answer, queries = getattr(self.test, method), arrays[0]
         if self.n_workers == 1:
-            return task(self.test, *arrays)
-        queries, parts, done, size = arrays[0], [], 0, _SAMPLE
+            return answer(*arrays)
+        order = np.lexsort(queries.T)  # queries with one conditioning set share fits, so they go together
+        parts, done, size = [], 0, self._first_sample
         while done < len(queries):
             began = time.perf_counter()
-            parts.append(task(self.test, *(array[done : done + size] for array in arrays)))
+            parts.append(answer(*(array[order[done : done + size]] for array in arrays)))
             elapsed, done = time.perf_counter() - began, done + size
+            self._first_sample = int(np.clip(_LEAST_SECONDS_TO_SHARE / 2 * len(parts[-1]) / (elapsed + 1e-6), 4, 256))
             remaining = elapsed / size * (len(queries) - done)
-            if elapsed > 2e-3 and remaining > _LEAST_SECONDS_TO_SHARE and self._start_if_worthwhile(remaining):
-                shares = [
-                    share for share in np.array_split(np.arange(done, len(queries)), self.n_workers) if len(share)
-                ]
-                parts += self._share(task, [tuple(array[share] for array in arrays) for share in shares])
+            if elapsed > 2e-3 and self._is_ready(remaining):
+                n_shares = self.n_workers * int(np.clip(remaining / _SECONDS_PER_SHARE, 2, 16))
+                shares = [[array[rows] for array in arrays] for rows in np.array_split(order[done:], n_shares)]
+                jobs = [(method, self.test.shared_fits(share[0]), *share) for share in shares if len(share[0])]
+                for part, fits in self._share(_answer, jobs):
+                    parts.append(part)
+                    self.test.adopt_fits(fits)
                 break
-            size *= 4
-        return np.concatenate(parts)
+            size *= 8 if elapsed < _SECONDS_PER_SHARE / 8 else 1
+        return np.concatenate(parts)[np.argsort(order)]
 
-    def _start_if_worthwhile(self, remaining: float) -> bool:
-        long_enough = time.perf_counter() - self._began + remaining / 4 > START_AFTER_SECONDS
-        if self._parallel is None and self.n_workers > 1 and long_enough:
-            self._parallel = self._stack.enter_context(Parallel(self.n_workers, batch_size=1, max_nbytes=None))
-        return self._parallel is not None
+    def _is_ready(self, remaining: float) -> bool:
+        """Should this much work be shared? The first time that it should, start the workers in the background."""
+        if self.n_workers == 1 or remaining <= _LEAST_SECONDS_TO_SHARE:
+            return False
+        is_long = time.perf_counter() - self._began + remaining / 4 > _START_AFTER_SECONDS
+        if self._starting is None and (is_long or self._prefers_threads):
+            prefer = "threads" if self._prefers_threads else None
+            self._parallel = Parallel(self.n_workers, prefer=prefer, batch_size=1, max_nbytes=None)
+            self._must_send = True
+            starter = ThreadPoolExecutor(1)
+            self._starting = starter.submit(self._parallel, [delayed(_warm_up)() for _ in range(self.n_workers)])
+            starter.shutdown(wait=False)
+        return self._starting is not None and bool(wait([self._starting], _WAIT_FOR_START).done)
 
     def _share(self, task: Callable[..., Any], jobs: list[tuple[Any, ...]]) -> list[Any]:
-        assert self._parallel is not None
-        replies = self._parallel(delayed(_work)(self._token, None, task, job) for job in jobs)
-        if lacking := [i for i, reply in enumerate(replies) if reply is None]:
-            again = self._parallel(delayed(_work)(self._token, self.test, task, jobs[i]) for i in lacking)
-            for i, reply in zip(lacking, again):
+        replies: list[Any] = [None] * len(jobs)
+        while waiting := [i for i, reply in enumerate(replies) if reply is None]:
+            test, chosen = (self.test, waiting[: self.n_workers]) if self._must_send else (None, waiting)
+            for i, reply in zip(
+                chosen, self._parallel(delayed(_work)(self._token, test, task, jobs[i]) for i in chosen)
+            ):
                 replies[i] = reply
+            self._must_send = any(replies[i] is None for i in chosen)
         for _, learnt, faults in replies:
             self.test.cache.adopt(learnt)
             self.test.faults.update(faults)
         return [value for value, _, _ in replies]
 
 
+def _warm_up() -> None:
+    """Arriving here has loaded the package, and one query loads the compiled loops."""
+    RegressionCI(np.sin(np.arange(12.0).reshape(6, 2) ** 2))(0, 1)
+
+
 def _work(token: str, test: AnyTest | None, task: Callable[..., Any], job: tuple[Any, ...]) -> Any:
+    if token in _own:
+        return task(_own[token], *job), [], {}
     if test is not None:
         _held.clear()
         _held[token] = test
@@ -121,13 +148,6 @@ def _work(token: str, test: AnyTest | None, task: Callable[..., Any], job: tuple
         return task(test, *job), learnt, test.faults
 
 
-def _separates(test: AnyTest, queries: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    return test.separates(queries, alpha)
-
-
-def _pvalues(test: AnyTest, queries: np.ndarray) -> np.ndarray:
-    return test.pvalues(queries)
-
-
-def _each(test: AnyTest, task: Callable[..., Any], jobs: list[Any]) -> list[Any]:
-    return [task(test, job) for job in jobs]
+def _answer(test: AnyTest, method: str, fits: Any, *arrays: np.ndarray) -> tuple[np.ndarray, Any]:
+    test.adopt_fits(fits)
+    return getattr(test, method)(*arrays), test.shared_fits(arrays[0])

@@ -27,6 +27,9 @@ class Column:
     values: np.ndarray
     levels: tuple[Any, ...] = ()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Column, (self.name, self.kind, self.values, self.levels)  # a worker derives the rest again
+
     def __len__(self) -> int:
         return len(self.values)
 

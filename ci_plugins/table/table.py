@@ -104,6 +104,10 @@ class Table(Names):
         """Entry [z, x] says that column x is a copy, a conversion or a grouping of column z."""
         return find_recodings(self.columns)
 
+    def gaps(self, positions: Iterable[int]) -> tuple[int, ...]:
+        """Those of the columns that have missing cells. They identify the complete rows."""
+        return tuple(sorted([j for j in positions if len(self.columns[j].missing_rows)]))
+
     def complete_rows(self, positions: Iterable[int]) -> np.ndarray | None:
         """The rows with no missing cell in these columns, or None if that is every row."""
         gaps = [rows for j in positions if len(rows := self.columns[j].missing_rows)]

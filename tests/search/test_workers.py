@@ -14,7 +14,8 @@ FRAME = mixed_table(24, 3000, seed=0)[0]
 
 @pytest.fixture(autouse=True)
 def share_even_short_jobs(monkeypatch):
-    monkeypatch.setattr(workers, "START_AFTER_SECONDS", 0)
+    monkeypatch.setattr(workers, "_START_AFTER_SECONDS", 0)
+    monkeypatch.setattr(workers, "_WAIT_FOR_START", 120)
     monkeypatch.setattr(workers, "_LEAST_SECONDS_TO_SHARE", 0)
 
 
@@ -54,6 +55,13 @@ def test_any_n_jobs_gives_the_same_results(tmp_path):
     pd.testing.assert_frame_equal(alone.stability(5), shared.stability(5))
     pair = FRAME.select_dtypes(float).columns[:2]
     pd.testing.assert_frame_equal(*(found.effect(*pair, n_searches=5).structures for found in (alone, shared)))
+
+
+def test_threads_give_the_same_results(monkeypatch):
+    monkeypatch.setattr(workers, "_ROWS_FOR_THREADS", 0)
+    alone, shared = (cp.discover(FRAME, n_jobs=n, progress=False) for n in (1, 3))
+    pd.testing.assert_frame_equal(alone.edges, shared.edges)
+    pd.testing.assert_frame_equal(alone.stability(4), shared.stability(4))
 
 
 def test_a_dask_cluster_survives_a_killed_worker(tmp_path):

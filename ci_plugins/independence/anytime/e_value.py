@@ -73,7 +73,7 @@ class EValueCI(ModelXTest):
         bets = self.recipe.bets([self.table.columns[j].kind for j in positions], law, unlabeled)
         process = EProcess(bets, self.n_resamples)
         # The same pieces whatever `enough` is, so that an early stop sees the very same digits.
-        for rows in np.split(order, _PAUSES[_PAUSES < query.n]):
+        for rows in np.split(order, _PAUSES[query.n > _PAUSES]):
             process.extend(cells[:, rows], law and law.take(rows))
             if process.log_peak > enough:
                 break

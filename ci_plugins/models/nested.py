@@ -53,7 +53,7 @@ class NestedFits:
 
     def at_hand(self, queries: np.ndarray) -> dict[Any, Fitted]:
         """The fits already made that the rows (x, y, *z) would use, or start from."""
-        keys = set()
+        keys: set[Any] = set()
         for row in queries.tolist():
             gaps = self.table.gaps(row)
             keys.update((j, tuple(row[2:end]), gaps) for j in row[:2] for end in range(2, len(row) + 1))

@@ -65,4 +65,5 @@ if __name__ == "__main__":
     compare("Gaussian, 100 × 2,000", *mixed_table(100, 2000, 1, 0), "causal-learn `pc`", host_pc)
     compare("Gaussian, 30 × 2,000, FCI", *mixed_table(30, 2000, 1, 0), "causal-learn `fci`", host_fci, algorithm="fci")
     for name in PUBLIC if sys.argv[1:] else ():
-        compare(name, public_table(sys.argv[1], name), None, "bnlearn", bnlearn)
+        title, depth = (f"{name}, ours with `max_depth=2`", 2) if name == "adult" else (name, None)
+        compare(title, public_table(sys.argv[1], name), None, "bnlearn", bnlearn, max_depth=depth)

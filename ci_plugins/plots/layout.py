@@ -75,6 +75,7 @@ def _layered(graph: nx.Graph, sizes: np.ndarray, layer: np.ndarray) -> np.ndarra
         order = members[np.argsort(pull, kind="stable")]
         widths = sizes[order, 0] + 42
         centres[order, 0] = np.cumsum(widths) - widths / 2 - widths.sum() / 2
+    centres[:, 0] *= np.clip(graph.number_of_edges() / len(sizes) / 1.5, 1, 3)  # room for many edges to pass
     return centres
 
 

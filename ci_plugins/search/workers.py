@@ -120,9 +120,8 @@ class Workers:
         replies: list[Any] = [None] * len(jobs)
         while waiting := [i for i, reply in enumerate(replies) if reply is None]:
             test, chosen = (self.test, waiting[: self.n_workers]) if self._must_send else (None, waiting)
-            for i, reply in zip(
-                chosen, self._parallel(delayed(_work)(self._token, test, task, jobs[i]) for i in chosen)
-            ):
+            calls = [delayed(_work)(self._token, test, task, jobs[i]) for i in chosen]
+            for i, reply in zip(chosen, self._parallel(calls)):
                 replies[i] = reply
             self._must_send = any(replies[i] is None for i in chosen)
         for _, learnt, faults in replies:

@@ -27,7 +27,7 @@ class Finding:
     columns: tuple[Hashable, ...]
     message: str
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.message
 
 

@@ -105,6 +105,22 @@ def test_the_test_command_and_parquet(frame, tmp_path, capsys):
     assert str(cp.RegressionCI(frame).result("age", "recovered", ["dose", "home town"])) in capsys.readouterr().out
 
 
+def test_the_effect_command(frame, run):
+    tiers = [["age", "home town"], ["dose"], ["recovered"]]
+    expected = cp.effect_confidence_set(frame, "home town", "recovered", tiers=tiers, contrast=("None", "Köln"))
+    arguments = "--contrast", "None", "Köln", "--tiers", "age,home town", "dose", "recovered", "--plot", "e.svg"
+    assert run(csv(frame), "effect", "home town", "recovered", *arguments) == (0, f"{expected}\n", "")
+    assert "confidence set" in Path("e.svg").read_text()
+    assert "'home town' is categorical" in run(csv(frame), "effect", "age", "dose", "--method", "exact")[2]
+
+
+def test_other_tests(frame, run):
+    frame.drop(columns="recovered").to_csv("target.csv", index=False)
+    for options, words in (("--target=target.csv", "doubly robust"), ("--test=e_value", "anytime-valid")):
+        assert words in run(csv(frame), "test", "dose", "recovered", options)[1]
+        assert "dose --> recovered" in run(csv(frame), "discover", options)[1]
+
+
 def test_help_loads_no_numerical_library():
     command = [sys.executable, "-X", "importtime", "-m", "ci_plugins_command", "discover", "--help"]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=True)

@@ -11,9 +11,10 @@ from ci_plugins.errors import CIPluginsWarning, SearchTooLongError
 from ci_plugins.search.candidates import count_sets
 
 _SECONDS_PER_BATCH = 0.25
-_LONG_STEP_SECONDS = 20.0
-_HOPELESS_SECONDS = 24 * 3600.0
-_SLOW_SECONDS = 600.0
+_LONG_STEP_SECONDS = 5.0
+_SLOW_SECONDS = 120.0
+_HOPELESS_SECONDS = 2 * 3600.0
+_HOPELESS_BY_CHOICE_SECONDS = 30 * 24 * 3600.0  # where the user has set max_depth
 
 
 class SearchTest(Protocol):
@@ -39,6 +40,7 @@ class Inquiry:
         self.bar = bar
         self._seconds_per_query = 2e-3
         self._step = (0.0, 0)  # when the current step began, and how many sets it has
+        self._largest_pool = 0
         self._warned = False
 
     def separates(self, queries: np.ndarray, alpha: np.ndarray | None = None) -> np.ndarray:
@@ -70,22 +72,27 @@ class Inquiry:
             self.bar.reset(total=n_sets)
 
     def forecast(self, pool_sizes: np.ndarray, depth: int, max_depth: int | None, hub: int) -> None:
-        """Stop before a long step that leads on to days of work, going by the pace of the last step."""
-        began, n_sets = self._step
-        elapsed = time.perf_counter() - began
-        step = count_sets(pool_sizes, depth)
-        if depth < 2 or elapsed < 0.2 or not n_sets or step * elapsed / n_sets < _LONG_STEP_SECONDS:
+        """Speak up before a long step that leads on to far longer ones, going by the pace of the last.
+
+        While the largest pool still shrinks, the sets ahead are mostly never reached, and say nothing.
+        """
+        (began, n_sets), is_stuck = self._step, len(pool_sizes) > 0.9 * self._largest_pool
+        self._largest_pool, elapsed = len(pool_sizes), time.perf_counter() - began
+        if depth < 2 or not is_stuck or not n_sets or elapsed < 0.2:
+            return
+        if count_sets(pool_sizes, depth) * elapsed / n_sets < _LONG_STEP_SECONDS:
             return
         deepest = len(pool_sizes) if max_depth is None else min(max_depth, len(pool_sizes))
         total = min(sum(count_sets(pool_sizes, size) for size in range(depth, deepest + 1)), 10**300)
+        seconds = total * elapsed / n_sets
         message = (
             f"Column {self.names[hub]!r} still has up to {len(pool_sizes) - 1} others to condition on, so the "
-            f"search may need {total:.1e} more tests, about {total * elapsed / n_sets / 3600:.2g} hours. "
-            f"Pass max_depth={depth - 1} (command line: --max-depth {depth - 1}), give tiers, or drop the column."
+            f"search may need {total:.1e} more tests, and {seconds / 3600:.2g} hours or more. Pass "
+            f"max_depth={depth - 1} (command line: --max-depth {depth - 1}), give tiers, or drop the column."
         )
-        if total * elapsed / n_sets > _HOPELESS_SECONDS:
+        if seconds > (_HOPELESS_SECONDS if max_depth is None else _HOPELESS_BY_CHOICE_SECONDS):
             raise SearchTooLongError(message)
-        if total * elapsed / n_sets > _SLOW_SECONDS and not self._warned:
+        if seconds > _SLOW_SECONDS and not self._warned:
             self._warned = True
             warnings.warn(message, CIPluginsWarning, stacklevel=2)
 

@@ -89,7 +89,7 @@ class Resampled:
                 assumptions += (
                     f" The models of {self.test.method} fit, and dependences do not cancel. The level is approximate."
                 )
-                advice = self._advice(estimand, runs)
+                advice = self._advice(estimand, runs) if ZERO in counts else ""
             naive = self._naive(estimand, alpha)
         is_zero = [part.adjustment is None and part.estimate == 0 for part in parts]
         lows, highs = merged(*np.reshape([part[2:4] for part, zero in zip(parts, is_zero) if not zero], (-1, 2)).T)

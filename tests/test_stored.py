@@ -1,0 +1,38 @@
+"""Files in `stored/` were written by released versions, and must open whole in every later one."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import ci_plugins as cp
+from ci_plugins.independence.cache_file import CacheFile
+
+STORED = Path(__file__).with_name("stored")
+INDEX = np.arange(120)
+FRAME = pd.DataFrame({"x": INDEX % 2, "y": INDEX % 2 + INDEX * 37 % 101 / 32, "z": np.where(INDEX % 3, "old", "young")})
+COIN = cp.KnownLaw("x", [], lambda z: stats.bernoulli(0.5), baseline=["z"])
+
+
+def test_a_cache_of_version_1(tmp_path):
+    path = shutil.copy(STORED / "cache-1.db", tmp_path)
+    with closing(sqlite3.connect(path)) as database:
+        keys = [key for (key,) in database.execute("SELECT key FROM answers")]
+    assert len(keys) == 2
+    assert all(CacheFile(path).get(key) for key in keys)
+    test = cp.RegressionCI(FRAME, cache_path=path)
+    assert test.separates(np.array([[0, 1]]), 0.01).tolist() == [False]
+    assert test("x", "y", "z") == pytest.approx(cp.RegressionCI(FRAME)("x", "y", "z"))
+    assert test.cache_info() == (2, 0)
+
+
+def test_a_monitor_of_version_1():
+    monitor = cp.SequentialTest.load(STORED / "monitor-1.npz", law=COIN)
+    assert (monitor.n, monitor.stopped_at, monitor.alpha) == (120, 60, 0.01)
+    assert monitor.log_e_value == pytest.approx(10.7926781)
+    assert monitor.update(FRAME).log_e_value > 10.7926781

@@ -89,7 +89,10 @@ class Workers:
             began = time.perf_counter()
             parts.append(answer(*(array[order[done : done + size]] for array in arrays)))
             elapsed, done = time.perf_counter() - began, done + size
-            self._first_sample = int(np.clip(_LEAST_SECONDS_TO_SHARE / 2 * len(parts[-1]) / (elapsed + 1e-6), 4, 256))
+            # Splitting a batch costs a little, so samples are large until sharing is a real prospect.
+            patience = 1 if self._starting or self._prefers_threads else 8
+            affordable = _LEAST_SECONDS_TO_SHARE / 2 * len(parts[-1]) / (elapsed + 1e-6)
+            self._first_sample = patience * int(np.clip(affordable, 4, 256))
             remaining = elapsed / size * (len(queries) - done)
             if elapsed > 2e-3 and self._is_ready(remaining):
                 n_shares = self.n_workers * int(np.clip(remaining / _SECONDS_PER_SHARE, 2, 16))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -42,7 +43,8 @@ def read_table(path: Path, dialect: Dialect) -> pd.DataFrame:
         raise DataError(f"{path} is a spreadsheet. Save the sheet as CSV.")
     cells = _text_cells(path, dialect)
     names = [column[0].as_py() for column in cells]
-    columns = [_parsed(column[1:], dialect) for column in cells]
+    body = np.arange(1, len(cells[0]))  # not a slice, whose text older pyarrow garbles in if_else
+    columns = [_parsed(column.take(body), dialect) for column in cells]
     # A spreadsheet leaves empty columns, and pandas and R write row labels, both without a name.
     kept = [
         j for j, column in enumerate(columns) if names[j] or not (column.isna().all() or j == 0 and column.is_unique)

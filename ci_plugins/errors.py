@@ -1,9 +1,13 @@
 """The errors and the warning that the package raises."""
 
-from collections.abc import Collection, Iterable
+import inspect
+from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
+from functools import wraps
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class CIPluginsError(ValueError):
@@ -57,6 +61,18 @@ def listing(names: Iterable[object], most: int = 6) -> str:
 def refuse_keywords(owner: str, unknown: Iterable[str], known: Iterable[str]) -> None:
     for keyword in unknown:
         raise KeywordError(f"{owner} has no keyword {keyword!r}. {suggestion(keyword, known)}")
+
+
+def checks_keywords(function: Function) -> Function:
+    """Make an unknown keyword an error that suggests the nearest name."""
+    known = [name for name in inspect.signature(function).parameters if name not in ("self", "cls")]
+
+    @wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        refuse_keywords(function.__qualname__.removesuffix(".__init__"), sorted(keywords.keys() - set(known)), known)
+        return function(*arguments, **keywords)
+
+    return cast(Function, checked)
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:

@@ -1,6 +1,5 @@
 """The entry points for effects."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import permutations
@@ -12,7 +11,7 @@ from ci_plugins.effects.equal_variance.analysis import MOST_COLUMNS, EqualVarian
 from ci_plugins.effects.resampled.analysis import Resampled
 from ci_plugins.effects.resampled.estimates import Estimand
 from ci_plugins.effects.result import EffectSet
-from ci_plugins.errors import DataError, OptionError, check_choice, check_share, check_whole, refuse_keywords
+from ci_plugins.errors import DataError, OptionError, check_choice, check_share, check_whole, checks_keywords
 from ci_plugins.independence.cache import CachePath
 from ci_plugins.search.choice import choose_test
 from ci_plugins.search.discovery import Discovery
@@ -66,6 +65,7 @@ def effect_confidence_sets(frame: Any, method: str = "resampled", level: float =
     return pd.DataFrame([[getattr(found, field) for field in fields] for found in sets], columns=fields)
 
 
+@checks_keywords
 def effect_after(
     found: Discovery,
     cause: Key,
@@ -77,10 +77,8 @@ def effect_after(
     n_searches: int = _N_SEARCHES,
     n_jobs: int | None = None,
     seed: int | None = None,
-    **unknown: Any,
 ) -> EffectSet:
     """`Discovery.effect`."""
-    refuse_keywords("effect", unknown, list(inspect.signature(effect_after).parameters)[3:-1])
     n_jobs, seed = found.n_jobs if n_jobs is None else n_jobs, found.seed if seed is None else seed
 
     def resampled() -> Resampled:

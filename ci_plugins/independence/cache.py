@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from hashlib import blake2b
 from typing import NamedTuple
 
+from ci_plugins.errors import OptionError
 from ci_plugins.independence.cache_file import CacheFile
 from ci_plugins.independence.result import Bounds, CIResult
 
@@ -26,6 +27,8 @@ class Cache:
     """
 
     def __init__(self, path: CachePath, identify: Callable[[Positions], bytes | None]) -> None:
+        if not isinstance(path, str | os.PathLike | None):
+            raise OptionError(f"cache_path must be the path of a file, not {path!r}.")
         self.file = None if path is None else CacheFile(path)
         self.identify = identify
         self.results: dict[Positions, CIResult] = {}

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ci_plugins.errors import LawError, listing
+from ci_plugins.errors import LawError, checks_keywords, listing
 from ci_plugins.models.row_laws import FiniteLaw, RowLaw, ScipyLaw
 from ci_plugins.table import Key
 
@@ -25,7 +24,6 @@ def as_keys(keys: Any) -> tuple[Key, ...]:
     return tuple(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else (keys,)
 
 
-@dataclass(frozen=True, eq=False)
 class KnownLaw:
     """The law of `column` given the columns `given`.
 
@@ -35,14 +33,12 @@ class KnownLaw:
     a randomised treatment. The law is used only where Z holds all of `given`, and nothing but those two.
     """
 
-    column: Key
-    given: Any
-    distribution: Callable[[pd.DataFrame], Any]
-    baseline: Any = ()
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "given", as_keys(self.given))
-        object.__setattr__(self, "baseline", as_keys(self.baseline))
+    @checks_keywords
+    def __init__(
+        self, column: Key, given: Any, distribution: Callable[[pd.DataFrame], Any], baseline: Any = ()
+    ) -> None:
+        self.column, self.given, self.baseline = column, as_keys(given), as_keys(baseline)
+        self.distribution = distribution
         if not callable(self.distribution):
             raise LawError(
                 f"The law of {self.column!r} needs a function of the given columns as its distribution, "
@@ -123,6 +119,7 @@ class KnownLaw:
 class JointGaussian:
     """Columns that are jointly normal. It gives the law of any of them given any others of them."""
 
+    @checks_keywords
     def __init__(self, columns: Iterable[Key], mean: Any, cov: Any) -> None:
         self.columns = as_keys(columns)
         self.mean, self.cov = np.asarray(mean, dtype=float), np.asarray(cov, dtype=float)

@@ -15,7 +15,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from ci_plugins.errors import check_share
+from ci_plugins.errors import check_share, checks_keywords
 from ci_plugins.search import export
 from ci_plugins.search.choice import AnyTest
 from ci_plugins.search.evidence import EdgeEvidence
@@ -68,6 +68,7 @@ class Discovery:
         """Say why the edge between two columns is absent, or why it is there and so marked."""
         return explain(self.search, self.graph, self.evidence, a, b)
 
+    @checks_keywords
     def stability(self, n_resamples: int = 50, *, n_jobs: int | None = None, seed: int | None = None) -> pd.DataFrame:
         """Repeat the search on random halves of the rows, and count how often each edge comes up.
 
@@ -77,6 +78,7 @@ class Discovery:
         n_jobs, seed = self.n_jobs if n_jobs is None else n_jobs, self.seed if seed is None else seed
         return stability(self.search, self.test, self.graph, n_resamples, n_jobs, seed, self.progress)
 
+    @checks_keywords
     def select(self, fdr: float = 0.1) -> pd.DataFrame:
         """The rows of `edges` that stand at a false discovery rate, if the search missed no true edge."""
         check_share("fdr", fdr)

@@ -145,6 +145,14 @@ def test_exports(collider):
     assert not host.is_ancestor_of(d, c)
 
 
+def test_methods_suggest_keywords(collider):
+    found = discover(collider)
+    with pytest.raises(TypeError, match="Did you mean 'n_resamples'"):
+        found.stability(n_samples=3)
+    with pytest.raises(TypeError, match="Did you mean 'level'"):
+        found.effect("a", "c", levels=0.9)
+
+
 def test_stability(collider):
     shares = discover(collider).stability(20)
     assert (shares[shares.kind != ""].share == 1).all()

@@ -18,8 +18,8 @@ from ci_plugins.errors import (
     OptionError,
     check_choice,
     check_share,
+    checks_keywords,
     listing,
-    refuse_keywords,
     suggestion,
 )
 from ci_plugins.independence.anytime import monitor_file
@@ -44,6 +44,7 @@ class SequentialTest:
     arrival. The other keywords are those of EValueCI, with `types` as a dict.
     """
 
+    @checks_keywords
     def __init__(
         self,
         x: Key,
@@ -59,10 +60,7 @@ class SequentialTest:
         types: Mapping[Key, str] | None = None,
         missing: str = "informative",
         seed: int = 0,
-        **unknown: Any,
     ) -> None:
-        keywords = ("law", "alpha", "learner", "form", "n_resamples", "unlabeled", "types", "missing", "seed")
-        refuse_keywords("SequentialTest", unknown, keywords)
         check_share("alpha", alpha)
         check_choice("missing", missing, ("informative", "ignorable"))
         self.x, self.y, self.z = x, y, as_keys(z)
@@ -146,6 +144,7 @@ class SequentialTest:
         monitor_file.write(path, header, rows=self._rows.cells, log_e_path=self.log_e_path, **unlabeled)
 
     @classmethod
+    @checks_keywords
     def load(cls, path: Path, law: Law | None = None, learner: Any = None) -> SequentialTest:
         """Carry on from a saved monitor. Code is never saved, so pass its `law` and any estimator again."""
         header, arrays = monitor_file.read(path)

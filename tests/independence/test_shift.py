@@ -107,6 +107,16 @@ def test_the_disk_tells_targets_and_weights_apart(rng, tmp_path):
             assert test.cache_info().hits == hits
 
 
+def test_stability_survives_a_rare_level(rng):
+    source, target = (
+        frame.assign(site=["rare"] + ["north", "south"] * 149 + ["north"]) for frame in hospitals(rng, 300)
+    )
+    found = cp.discover(
+        source, test="shift_crt", target=target.assign(site=source.site.shift(fill_value="rare")), progress=False
+    )
+    assert found.stability(10).share.max() == 1
+
+
 def test_bad_input(rng):
     source, target = hospitals(rng, 50)
     for weights, words in (

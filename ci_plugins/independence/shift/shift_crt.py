@@ -1,5 +1,6 @@
 """ShiftCorrectedCRT: test independence in a population where the outcome was never measured."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
@@ -111,10 +112,13 @@ class ShiftCorrectedCRT(IndependenceTest):
     def _options(self, rows: np.ndarray) -> dict[str, Any]:
         """The target is thinned like the source, or edges among shared columns would always look stable."""
         given, order = self.populations.given_weights, np.random.default_rng(rows[:64]).permutation(self.target.n_rows)
-        target = self.target.take(np.sort(order[: -(-len(order) * len(rows) // self.table.n_rows)]))
+        kept = np.sort(order[: math.ceil(len(order) * len(rows) / self.table.n_rows)])
+        for own, other in zip(self.table.columns, self.target.columns):
+            if own.is_label:  # a rare level may have no source row left to stand for it
+                kept = kept[np.isin(other.codes[kept], np.append(own.codes[rows], -1))]
         weights = given[rows] if isinstance(given, np.ndarray) else given
         return self.settings._asdict() | {
-            "target": target,
+            "target": self.target.take(kept),
             "weights": weights,
             "procedure": self.procedure,
             "laws": self._in_target.known.laws,
@@ -124,16 +128,8 @@ class ShiftCorrectedCRT(IndependenceTest):
     def _digest(self) -> bytes:
         """Shared columns count even outside a query, in the weights and in the prediction of Y."""
         populations, surrogate = self.populations, self.settings.surrogate
-        digest = sha256(
-            repr(
-                (
-                    self.procedure,
-                    self.settings[:2],
-                    surrogate is not None and populations.shared.index(surrogate),
-                    surrogate is None,
-                )
-            ).encode()
-        )
+        place = None if surrogate is None else populations.shared.index(surrogate)
+        digest = sha256(repr((self.procedure, self.settings[:2], place)).encode())
         for j in populations.shared:
             digest.update(self.table.columns[j].fingerprint + self.target.columns[j].fingerprint)
         if populations.given_weights is not None:

@@ -18,7 +18,8 @@ def whitening(features: np.ndarray, size: float | None = None) -> np.ndarray:
     What is negligible is judged against each feature's own sum of squares, or against `size`.
     """
     gram = features @ features.T
-    scale = 1 / np.sqrt(np.maximum(np.diag(gram), 1e-300) if size is None else np.full(len(gram), size))
+    squares = np.diag(gram) if size is None else np.full(len(gram), size)
+    scale = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))  # a level that these rows lack gets no weight
     values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
     kept = values > 1e-10 * max(values[-1], 1.0)
     return (vectors[:, kept] * scale[:, None] / np.sqrt(values[kept])).T

@@ -78,6 +78,14 @@ def test_the_difference_is_aipw_and_covers_with_a_wrong_outcome_model(rng):
     assert found.estimate == pytest.approx(means[0] - means[1], abs=1e-3)
 
 
+def test_levels_that_one_arm_lacks_only_widen_the_interval(rng):
+    site, x = rng.choice(30, 2000, p=np.append(np.full(10, 0.098), np.full(20, 0.001))), rng.integers(2, size=2000)
+    frame = pd.DataFrame({"x": x, "y": x + rng.normal(size=2000), "site": pd.Categorical(site), "z": rng.random(2000)})
+    assert (pd.crosstab(x, site) == 0).any(axis=None)
+    found = Estimand.of(Table.of(frame), 0, 1, None, None).adjusted(frozenset([2, 3]), 0.05)
+    assert 0.6 < found.low < 1 < found.high < 1.4
+
+
 @pytest.fixture
 def chain(rng):
     group = rng.choice(["a", "b", "c"], 1500)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ci_plugins.independence import monte_carlo
 from ci_plugins.models.residuals import Residuals
+from ci_plugins.models.smoother import unfitted_share
 
 MOST_PRODUCTS = 2000
 _NO_VARIANCE = 1e-9
@@ -35,7 +36,7 @@ def product_statistic(x: Residuals, y: Residuals, leverage: np.ndarray | float) 
     the statistic is also capped by the one under the models' own variances.
     """
     n_rows, size = x.values.shape[1], len(x.values) * len(y.values)
-    inflation = np.broadcast_to(1 / np.maximum(1 - leverage, 0.02), n_rows)
+    inflation = np.broadcast_to(1 / unfitted_share(leverage), n_rows)
     sums, observed = (x.values @ y.values.T).ravel(), np.zeros((size, size))
     step = max(_CELLS_PER_CHUNK // size, 1)
     for rows in (slice(begin, begin + step) for begin in range(0, n_rows, step)):

@@ -25,6 +25,11 @@ def whitening(features: np.ndarray, size: float | None = None) -> np.ndarray:
     return (vectors[:, kept] * scale[:, None] / np.sqrt(values[kept])).T
 
 
+def unfitted_share(leverage: np.ndarray | float) -> np.ndarray:
+    """1 - leverage, kept off zero: a row that is fitted exactly must not blow up a correction."""
+    return np.maximum(1 - leverage, 0.02)
+
+
 def quadratic_features(columns: Sequence[Column], rows: np.ndarray, most: int) -> tuple[np.ndarray, int]:
     """The design followed by squares and products, and the design's own width.
 
@@ -79,4 +84,4 @@ class Smoother(NamedTuple):
 
     def held_out_residuals(self, responses: np.ndarray) -> np.ndarray:
         """Each row's residual from the fit without that row."""
-        return self.residuals(responses) / np.maximum(1 - self.leverage, 0.02)
+        return self.residuals(responses) / unfitted_share(self.leverage)

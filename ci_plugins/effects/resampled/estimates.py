@@ -13,7 +13,7 @@ from ci_plugins.effects.result import Structure
 from ci_plugins.errors import DataError, OptionError, listing, suggestion
 from ci_plugins.models.design import Design
 from ci_plugins.models.ridge import Ridge
-from ci_plugins.models.smoother import Smoother
+from ci_plugins.models.smoother import Smoother, unfitted_share
 from ci_plugins.table import Column, Table
 from ci_plugins.table.column import are_numbers, level_numbers
 
@@ -97,7 +97,7 @@ def _slope(x: Column, outcome: np.ndarray, z: list[Column]) -> Estimate | None:
         return None
     coefficients, unexplained = left / (left @ left), on_z.residuals(outcome)[0]
     slope = coefficients @ unexplained
-    errors = (unexplained - slope * left) / np.maximum(1 - on_z.leverage - coefficients * left, 0.02)
+    errors = (unexplained - slope * left) / unfitted_share(on_z.leverage + coefficients * left)
     per_unit = float(np.ptp(x.encoded) / 2 / np.ptp(x.numbers() / 2))
     return float(slope) * per_unit, float(np.linalg.norm(coefficients * errors)) * per_unit, dof, 0.0
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ci_plugins.independence.products import quadratic_form, row_products
 from ci_plugins.independence.shift.populations import Sample
+from ci_plugins.models.smoother import unfitted_share
 
 
 def doubly_robust(sample: Sample, known_residuals: tuple[np.ndarray, np.ndarray] | None) -> tuple[float, int]:
@@ -19,7 +20,7 @@ def doubly_robust(sample: Sample, known_residuals: tuple[np.ndarray, np.ndarray]
     if sample.anchored:
         x_target = sample.responses(sample.x, sample.target)
         r_target, r_source = known_residuals or (on_z.residuals(x_target), x - on_z.predictions(x_target))
-        contrast, inflation = on_z.residuals(r_target), 1 / np.maximum(1 - on_z.leverage, 0.02)
+        contrast, inflation = on_z.residuals(r_target), 1 / unfitted_share(on_z.leverage)
     else:  # the product of the weighted residuals is the outcome, and its mean is all that is wanted
         outcome = row_products(on_z.residuals(x), on_z.residuals(outcome))
         r_target = contrast = np.ones((1, n_target))
@@ -31,7 +32,7 @@ def doubly_robust(sample: Sample, known_residuals: tuple[np.ndarray, np.ndarray]
 
     predicted, errors = on_shared.predictions(outcome), on_shared.held_out_residuals(outcome)
     if not sample.anchored:
-        errors /= np.sqrt(np.maximum(1 - on_z.leverage, 0.02))
+        errors /= np.sqrt(unfitted_share(on_z.leverage))
     in_target = row_products(r_target, on_z.residuals(predicted) if sample.anchored else predicted)
     in_target = (in_target - in_target.mean(axis=1, keepdims=True)) * np.sqrt(inflation) / n_target
     in_source, shared_part = row_products(coefficients, errors), in_target @ in_target.T

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ci_plugins.errors import DataError, listing
-from ci_plugins.independence.shift.weights import Weights, check_weights, find_weights
+from ci_plugins.independence.shift.weights import Weights, check_weights, effective_size, find_weights
 from ci_plugins.models.ridge import indicators
 from ci_plugins.models.smoother import Smoother, quadratic_features
 from ci_plugins.models.store import FitStore
@@ -87,7 +87,7 @@ class Sample:
     def z_features(self) -> tuple[np.ndarray, np.ndarray]:
         """On the rows that stand for the target, and on the source's."""
         standing = self.target if self.anchored else self.source
-        size = len(standing) if self.anchored else self.weights.sum() ** 2 / (self.weights @ self.weights)
+        size = len(standing) if self.anchored else effective_size(self.weights)
         columns = [self.both.columns[j] for j in self.z]
         features, _ = quadratic_features(
             columns, np.concatenate([standing, self.source]), int(size / _ROWS_PER_FEATURE)

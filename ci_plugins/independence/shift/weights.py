@@ -13,7 +13,7 @@ from ci_plugins.models.learners import Estimators, folds
 from ci_plugins.models.newton import solve_information
 from ci_plugins.models.residuals import content_generator
 from ci_plugins.models.ridge import Ridge
-from ci_plugins.models.smoother import quadratic_features
+from ci_plugins.models.smoother import quadratic_features, unfitted_share
 from ci_plugins.table import Column
 
 _PENALTIES = (300.0, 30.0, 3.0)
@@ -110,7 +110,7 @@ def _held_out_logits(model: Ridge, features: np.ndarray, labels: np.ndarray, pre
     variances = chances * (1 - chances)
     inverse = solve_information((features * variances) @ features.T + np.diag(precision), np.eye(len(features)))
     influence = np.einsum("ij,ij->j", features, inverse @ features)
-    return logits - influence * (labels - chances) / np.maximum(1 - influence * variances, 0.02)
+    return logits - influence * (labels - chances) / unfitted_share(influence * variances)
 
 
 def _classifier_odds(

@@ -11,8 +11,8 @@ from causallearn.utils.DAG2CPDAG import dag2cpdag
 import ci_plugins as cp
 from benchmarks.designs import mixed_table
 from benchmarks.timing import header, row
+from ci_plugins.graphs.meek import orient_pc
 from ci_plugins.search.candidates import Pools
-from ci_plugins.search.meek import orient_pc
 from ci_plugins.search.triples import Collider, Triples, unshielded_triples
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import ci_plugins
 
 PACKAGE = Path(ci_plugins.__file__).parent
-ROOMS = ["errors", "compiled", "table", "models", "independence", "search", "effects", "hosts", "plots", "cli"]
+ROOMS = "errors numerics table models inference independence graphs search effects hosts report cli".split()
 
 
 def test_imports_go_one_way():

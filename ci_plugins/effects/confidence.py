@@ -12,10 +12,10 @@ from ci_plugins.effects.resampled.analysis import Resampled
 from ci_plugins.effects.resampled.estimates import Estimand
 from ci_plugins.effects.result import EffectSet
 from ci_plugins.errors import DataError, OptionError, check_choice, check_share, check_whole, checks_keywords
+from ci_plugins.graphs.knowledge import Knowledge, Pairs, Tiers
 from ci_plugins.independence.cache import CachePath
 from ci_plugins.search.choice import choose_test
 from ci_plugins.search.discovery import Discovery
-from ci_plugins.search.knowledge import Knowledge, Pairs, Tiers
 from ci_plugins.search.run import Search
 from ci_plugins.table import Key, Table, Types
 

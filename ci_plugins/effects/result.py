@@ -84,7 +84,7 @@ class EffectSet:
 
     def plot(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
         """A forest plot of the set, the naive interval and the structures. Returns matplotlib's Axes."""
-        return import_module("ci_plugins.plots.forest").plot_effect(self, path, ax)
+        return import_module("ci_plugins.report.forest").plot_effect(self, path, ax)
 
     def _set_text(self) -> str:
         pieces = [_interval_text(*interval) for interval in self.intervals[:_MOST_PRINTED]]

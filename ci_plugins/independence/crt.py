@@ -18,7 +18,7 @@ from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import CIResult
 from ci_plugins.models.learners import Estimators
 from ci_plugins.models.residuals import ResidualFits, Residuals
-from ci_plugins.models.tails import chi2_log_tail
+from ci_plugins.numerics.tails import chi2_log_tail
 
 _MOST_MODIFIERS = 12
 

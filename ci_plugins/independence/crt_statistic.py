@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ci_plugins.independence import monte_carlo
 from ci_plugins.independence.model_x import Known
 from ci_plugins.independence.query import Query
+from ci_plugins.inference import monte_carlo
 from ci_plugins.models.residuals import Residuals
 from ci_plugins.models.row_laws import FiniteLaw, ShuffledLaw
 from ci_plugins.table.column import level_numbers

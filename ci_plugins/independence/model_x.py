@@ -11,7 +11,7 @@ from ci_plugins.independence.cache import Positions
 from ci_plugins.models.laws import JointGaussian, KnownLaw, Law
 from ci_plugins.models.learners import describe, parse_learner
 from ci_plugins.models.row_laws import RowLaw
-from ci_plugins.models.store import FitStore
+from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Key, Table
 
 

@@ -5,7 +5,7 @@ The two fitting errors enter only as their product (Shah and Peters, 2020).
 
 import numpy as np
 
-from ci_plugins.independence import monte_carlo
+from ci_plugins.inference import monte_carlo
 from ci_plugins.models.residuals import Residuals
 from ci_plugins.models.smoother import unfitted_share
 

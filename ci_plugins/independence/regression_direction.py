@@ -14,8 +14,8 @@ from ci_plugins.models.families import Family, Multinomial, Poisson
 from ci_plugins.models.gram import Geometry, orthonormal
 from ci_plugins.models.margins import match_margins
 from ci_plugins.models.nested import Fitted, NestedFits
-from ci_plugins.models.newton import maximise, solve_information
-from ci_plugins.models.tails import chi2_enough, chi2_log_tail, f_log_tail
+from ci_plugins.numerics.newton import maximise, solve_information
+from ci_plugins.numerics.tails import chi2_enough, chi2_log_tail, f_log_tail
 
 MOST_COEFFICIENTS = 5000
 _PERFECT_FIT = -1e-4  # a log-likelihood above this means that Z separates the classes completely

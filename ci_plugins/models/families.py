@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import expit
 
 from ci_plugins.models.design import Design
-from ci_plugins.models.newton import Point
-from ci_plugins.models.softmax import softmax_moments
+from ci_plugins.numerics.newton import Point
+from ci_plugins.numerics.softmax import softmax_moments
 from ci_plugins.table import Kind
 
 _NO_INFORMATION = np.empty((0, 0))

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
-from ci_plugins.compiled import Kernel
 from ci_plugins.models.design import Design
+from ci_plugins.numerics.compiled import Kernel
 from ci_plugins.table import Table
 
 _CELLS_PER_CHUNK = 1 << 21

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ci_plugins.compiled import Kernel
 from ci_plugins.models.families import Multinomial
+from ci_plugins.numerics.compiled import Kernel
 
 _EMPTY_CELL = 1e-9  # the count that an empty cell is brought down to
 

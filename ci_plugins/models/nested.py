@@ -8,8 +8,8 @@ import numpy as np
 from ci_plugins.models.design import Design, distinct_rows
 from ci_plugins.models.families import FAMILIES, Family, Multinomial
 from ci_plugins.models.margins import match_margins
-from ci_plugins.models.newton import maximise
-from ci_plugins.models.store import FitStore
+from ci_plugins.numerics.newton import maximise
+from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Table
 
 

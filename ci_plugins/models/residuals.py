@@ -13,8 +13,8 @@ from ci_plugins.models.nested import NestedFits
 from ci_plugins.models.ridge import indicators
 from ci_plugins.models.smoother import whitening
 from ci_plugins.models.splines import SplineFeatures
-from ci_plugins.models.store import FitStore
-from ci_plugins.models.tails import chi2_log_tail
+from ci_plugins.numerics.store import FitStore
+from ci_plugins.numerics.tails import chi2_log_tail
 from ci_plugins.table import Column, Table
 
 Positions = tuple[int, ...]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ci_plugins.models.design import Design, ones
 from ci_plugins.models.families import Multinomial, class_probabilities
-from ci_plugins.models.newton import maximise, solve_information, with_prior
+from ci_plugins.numerics.newton import maximise, solve_information, with_prior
 
 
 class Ridge(NamedTuple):

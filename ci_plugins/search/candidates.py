@@ -8,7 +8,7 @@ from math import comb
 
 import numpy as np
 
-from ci_plugins.search.knowledge import Knowledge
+from ci_plugins.graphs.knowledge import Knowledge
 
 _BATCH = 1 << 18
 _PAIRS_AT_ONCE = 4096

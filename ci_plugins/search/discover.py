@@ -4,12 +4,12 @@ import warnings
 from typing import Any
 
 from ci_plugins.errors import CIPluginsWarning
+from ci_plugins.graphs.knowledge import Knowledge, Pairs, Tiers
 from ci_plugins.independence.base import fault_summary
 from ci_plugins.independence.cache import CachePath
 from ci_plugins.search.choice import choose_test
 from ci_plugins.search.discovery import Discovery
 from ci_plugins.search.evidence import EdgeEvidence
-from ci_plugins.search.knowledge import Knowledge, Pairs, Tiers
 from ci_plugins.search.run import Search
 from ci_plugins.search.workers import Workers
 from ci_plugins.table import Types

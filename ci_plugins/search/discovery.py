@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 
 from ci_plugins.errors import check_share, checks_keywords
-from ci_plugins.search import export
+from ci_plugins.graphs import export
+from ci_plugins.graphs.marked import MarkedGraph
 from ci_plugins.search.choice import AnyTest
 from ci_plugins.search.evidence import EdgeEvidence
 from ci_plugins.search.explanation import explain
-from ci_plugins.search.graph import MarkedGraph
 from ci_plugins.search.run import Search
 from ci_plugins.search.stability import stability
 from ci_plugins.table import Finding, Key, Kind, Table
@@ -93,7 +93,7 @@ class Discovery:
 
     def plot(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
         """Draw the graph, save it if `path` is given, and return matplotlib's Axes."""
-        return import_module("ci_plugins.plots.graph").plot_graph(self, path, ax)
+        return import_module("ci_plugins.report.graph").plot_graph(self, path, ax)
 
     def to_networkx(self) -> nx.DiGraph:
         """A DiGraph whose arcs carry `kind` and `pvalue`. A symmetric edge is a pair of arcs."""

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ci_plugins.errors import OptionError
+from ci_plugins.graphs.export import edge_kind
+from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
 from ci_plugins.independence.result import format_log
 from ci_plugins.search.evidence import EdgeEvidence
-from ci_plugins.search.export import edge_kind
-from ci_plugins.search.graph import ARROW, CIRCLE, TAIL, MarkedGraph
 from ci_plugins.search.run import Search
 from ci_plugins.table import Key
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 
+from ci_plugins.graphs.marked import reach
 from ci_plugins.search.candidates import Pools
-from ci_plugins.search.graph import reach
 from ci_plugins.search.separators import Pair
 from ci_plugins.search.skeleton import Skeleton
 from ci_plugins.search.triples import Triples

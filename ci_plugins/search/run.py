@@ -9,14 +9,14 @@ from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from ci_plugins.errors import check_choice, check_share, check_whole
-from ci_plugins.search.graph import MarkedGraph
+from ci_plugins.graphs.knowledge import Knowledge
+from ci_plugins.graphs.marked import MarkedGraph
+from ci_plugins.graphs.meek import orient_pc
+from ci_plugins.graphs.zhang import orient_fci
 from ci_plugins.search.inquiry import Inquiry, SearchTest
-from ci_plugins.search.knowledge import Knowledge
-from ci_plugins.search.meek import orient_pc
 from ci_plugins.search.possible_separators import possible_separators
 from ci_plugins.search.skeleton import Skeleton
 from ci_plugins.search.triples import Triples
-from ci_plugins.search.zhang import orient_fci
 from ci_plugins.table import Names, Table
 
 

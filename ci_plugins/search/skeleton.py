@@ -5,9 +5,9 @@ from itertools import count
 
 import numpy as np
 
+from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.search.candidates import Batch, Pools, count_sets
 from ci_plugins.search.inquiry import Inquiry
-from ci_plugins.search.knowledge import Knowledge
 from ci_plugins.search.separators import Pair, first_separators
 
 

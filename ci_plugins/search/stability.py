@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ci_plugins.errors import check_whole
+from ci_plugins.graphs.export import listed_edges
+from ci_plugins.graphs.marked import ARROW, MarkedGraph
 from ci_plugins.search.choice import AnyTest
-from ci_plugins.search.export import listed_edges
-from ci_plugins.search.graph import ARROW, MarkedGraph
 from ci_plugins.search.run import Search, progress_bar
 from ci_plugins.search.workers import Workers
 

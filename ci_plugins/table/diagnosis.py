@@ -9,7 +9,7 @@ import numpy as np
 
 from ci_plugins.errors import DataError, listing
 from ci_plugins.table.column import Column
-from ci_plugins.table.inference import typed_column
+from ci_plugins.table.kinds import typed_column
 from ci_plugins.table.table import Names, Table, Types, as_frame, declared_kinds
 
 RARE_LEVEL_ROWS = 5

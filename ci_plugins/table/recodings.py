@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ci_plugins.compiled import Kernel
+from ci_plugins.numerics.compiled import Kernel
 from ci_plugins.table.column import Column
 
 _FINE_ROUNDING = 0.9995  # the correlation above which a rounded copy stands for the original

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ci_plugins.errors import DataError, OptionError, listing, suggestion
 from ci_plugins.table.column import Column, Kind
-from ci_plugins.table.inference import parse_kind, typed_column
+from ci_plugins.table.kinds import parse_kind, typed_column
 from ci_plugins.table.recodings import find_recodings
 
 Key = Hashable

@@ -7,10 +7,10 @@ from scipy.special import expit
 import ci_plugins as cp
 from benchmarks.designs import random_dag, signed
 from benchmarks.effects import UNEQUAL, linear_table, resampled_figures
-from ci_plugins.effects.resampled.adjustment import UNIDENTIFIED, ZERO, local_orientations, verdicts
 from ci_plugins.effects.resampled.estimates import Estimand
 from ci_plugins.errors import OptionError
-from ci_plugins.search.graph import ARROW, TAIL, MarkedGraph
+from ci_plugins.graphs.adjustment import UNIDENTIFIED, ZERO, local_orientations, verdicts
+from ci_plugins.graphs.marked import ARROW, TAIL, MarkedGraph
 from ci_plugins.table import Table
 from tests.rates import at_most
 from tests.search.test_oracle import hidden_causes, oracle_search

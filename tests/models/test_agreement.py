@@ -10,7 +10,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 import ci_plugins as cp
 from benchmarks.nulls import KINDS, pairing
 from ci_plugins.independence.regression_direction import fitted_evidence, gaussian_evidence
-from ci_plugins.models.tails import chi2_log_tail, f_log_tail
+from ci_plugins.numerics.tails import chi2_log_tail, f_log_tail
 
 
 def design(frame, names, kinds):

@@ -10,7 +10,7 @@ from ci_plugins.effects.equal_variance.orders import Orders
 from ci_plugins.effects.intervals import merged
 from ci_plugins.effects.result import EffectSet, Structure
 from ci_plugins.errors import DataError, listing
-from ci_plugins.search.knowledge import Knowledge
+from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.table import Table
 
 MOST_COLUMNS = {"exact": 22, "exact_pair": 14, "lrt": 10, "lrt_heuristic": 10, "split_lrt": 10}

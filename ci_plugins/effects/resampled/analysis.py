@@ -10,7 +10,10 @@ import numpy as np
 
 from ci_plugins.effects.intervals import merged
 from ci_plugins.effects.resampled import noise
-from ci_plugins.effects.resampled.adjustment import (
+from ci_plugins.effects.resampled.estimates import Estimand
+from ci_plugins.effects.result import EffectSet, Structure
+from ci_plugins.errors import OptionError, check_whole
+from ci_plugins.graphs.adjustment import (
     UNIDENTIFIED,
     ZERO,
     Verdict,
@@ -18,11 +21,8 @@ from ci_plugins.effects.resampled.adjustment import (
     local_orientations,
     verdicts,
 )
-from ci_plugins.effects.resampled.estimates import Estimand
-from ci_plugins.effects.result import EffectSet, Structure
-from ci_plugins.errors import OptionError, check_whole
+from ci_plugins.graphs.marked import MarkedGraph
 from ci_plugins.search.choice import AnyTest
-from ci_plugins.search.graph import MarkedGraph
 from ci_plugins.search.run import Search, one_blas_thread, progress_bar
 from ci_plugins.search.workers import Workers
 

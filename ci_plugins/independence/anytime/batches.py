@@ -10,7 +10,7 @@ import pandas as pd
 from ci_plugins.errors import DataError
 from ci_plugins.table import Key, Kind, Names, as_frame
 from ci_plugins.table.column import LABEL_KINDS
-from ci_plugins.table.inference import MOST_DECLARED_LEVELS, MOST_INFERRED_LEVELS, typed_column
+from ci_plugins.table.kinds import MOST_DECLARED_LEVELS, MOST_INFERRED_LEVELS, typed_column
 
 
 @dataclass(frozen=True)

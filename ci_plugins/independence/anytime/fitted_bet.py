@@ -10,9 +10,9 @@ import numpy as np
 
 from ci_plugins.independence.anytime.history import History, Response
 from ci_plugins.models.learners import Estimators, Learner, Predict, fit_predictor
-from ci_plugins.models.newton import solve_information
 from ci_plugins.models.ridge import indicators
 from ci_plugins.models.row_laws import RowLaw
+from ci_plugins.numerics.newton import solve_information
 from ci_plugins.table import Kind
 
 _LEAST_ROWS = 50

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ci_plugins.table import Kind
-from ci_plugins.table.inference import MOST_WHOLE_LEVELS, numbers_are_labels
+from ci_plugins.table.kinds import MOST_WHOLE_LEVELS, numbers_are_labels
 
 _INDICATOR = np.sqrt(2)  # puts the gap between two levels on the footing of a standardised slope
 

@@ -31,7 +31,7 @@ from ci_plugins.models.laws import JointGaussian, KnownLaw, Law, as_keys
 from ci_plugins.models.learners import parse_learner
 from ci_plugins.models.row_laws import RowLaw
 from ci_plugins.table import Key, as_frame
-from ci_plugins.table.inference import parse_kind
+from ci_plugins.table.kinds import parse_kind
 
 Path = str | PathLike[str]
 
@@ -126,7 +126,7 @@ class SequentialTest:
 
     def plot(self, path: Path | None = None, *, ax: Any = None) -> Any:
         """Draw the evidence against its threshold, and return matplotlib's Axes."""
-        return import_module("ci_plugins.plots.evidence").plot_evidence(self, path, ax)
+        return import_module("ci_plugins.report.evidence").plot_evidence(self, path, ax)
 
     def save(self, path: Path) -> None:
         """Write the settings, the rows and the path, atomically. The file holds the rows' values."""

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ci_plugins.independence.monte_carlo import chunks
 from ci_plugins.independence.shift.populations import Sample
+from ci_plugins.inference.monte_carlo import chunks
 from ci_plugins.models.ridge import Ridge, indicators
 from ci_plugins.models.row_laws import FiniteLaw, RowLaw, ShuffledLaw
 from ci_plugins.models.smoother import Smoother
-from ci_plugins.models.tails import chi2_mixture_log_tail
+from ci_plugins.numerics.tails import chi2_mixture_log_tail
 from ci_plugins.table.column import level_numbers
 
 Score = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]

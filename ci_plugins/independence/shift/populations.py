@@ -10,7 +10,7 @@ from ci_plugins.errors import DataError, listing
 from ci_plugins.independence.shift.weights import Weights, check_weights, effective_size, find_weights
 from ci_plugins.models.ridge import indicators
 from ci_plugins.models.smoother import Smoother, quadratic_features
-from ci_plugins.models.store import FitStore
+from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Table
 
 _LEAST_ROWS = 10

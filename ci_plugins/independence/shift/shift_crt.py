@@ -24,7 +24,7 @@ from ci_plugins.independence.shift.populations import Populations, Sample
 from ci_plugins.independence.shift.weights import effective_size
 from ci_plugins.models.ridge import indicators
 from ci_plugins.models.row_laws import FiniteLaw, ScipyLaw
-from ci_plugins.models.tails import chi2_log_tail
+from ci_plugins.numerics.tails import chi2_log_tail
 from ci_plugins.table import Key
 
 _MOST_BEYOND = 0.5
@@ -104,7 +104,7 @@ class ShiftCorrectedCRT(IndependenceTest):
         return self.populations.balance()
 
     def plot_balance(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
-        return import_module("ci_plugins.plots.balance").plot_balance(self.balance(), self.effective_n, path, ax)
+        return import_module("ci_plugins.report.balance").plot_balance(self.balance(), self.effective_n, path, ax)
 
     def rough_dependence(self, queries: np.ndarray) -> None:
         """None: what the source's correlations suggest need not hold in the target."""

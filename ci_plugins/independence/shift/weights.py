@@ -10,10 +10,10 @@ from sklearn.linear_model import LinearRegression
 from ci_plugins.errors import DataError, OptionError
 from ci_plugins.models.design import Design
 from ci_plugins.models.learners import Estimators, folds
-from ci_plugins.models.newton import solve_information
 from ci_plugins.models.residuals import content_generator
 from ci_plugins.models.ridge import Ridge
 from ci_plugins.models.smoother import quadratic_features, unfitted_share
+from ci_plugins.numerics.newton import solve_information
 from ci_plugins.table import Column
 
 _PENALTIES = (300.0, 30.0, 3.0)

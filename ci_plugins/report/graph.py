@@ -10,10 +10,10 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
 from matplotlib.textpath import text_to_path
 
-from ci_plugins.plots.canvas import ACCENT, INK, MUTED, PLAIN, WARM, Path, axes, finished
-from ci_plugins.plots.layout import place, route
+from ci_plugins.graphs.marked import ARROW, CIRCLE
+from ci_plugins.report.canvas import ACCENT, INK, MUTED, PLAIN, WARM, Path, axes, finished
+from ci_plugins.report.layout import place, route
 from ci_plugins.search.discovery import Discovery
-from ci_plugins.search.graph import ARROW, CIRCLE
 
 _FONT = 10.0
 _MARGIN = 14.0

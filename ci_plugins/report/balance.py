@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ci_plugins.plots.canvas import ACCENT, MUTED, PLAIN, Path, axes, finished
+from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, Path, axes, finished
 
 
 def plot_balance(balance: pd.DataFrame, effective_n: float, path: Path, ax: Any) -> Any:

@@ -8,8 +8,8 @@ from itertools import product
 
 import numpy as np
 
-from ci_plugins.search.graph import ARROW, CIRCLE, TAIL, MarkedGraph, Reason, may_cause
-from ci_plugins.search.meek import COLLIDER
+from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph, Reason, may_cause
+from ci_plugins.graphs.meek import COLLIDER
 from ci_plugins.search.triples import Triples
 
 Verdict = tuple[int, Reason]

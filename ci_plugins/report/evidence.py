@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from ci_plugins.independence.anytime.monitor import SequentialTest
-from ci_plugins.plots.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished
+from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished
 
 
 def plot_evidence(monitor: SequentialTest, path: Path, ax: Any) -> Any:

@@ -10,8 +10,8 @@ from itertools import combinations
 
 import numpy as np
 
-from ci_plugins.search.graph import ARROW, MarkedGraph, Reason, may_cause
-from ci_plugins.search.knowledge import Knowledge
+from ci_plugins.graphs.knowledge import Knowledge
+from ci_plugins.graphs.marked import ARROW, MarkedGraph, Reason, may_cause
 from ci_plugins.search.triples import Triples
 
 COLLIDER = "{} and {} are separated by a set without {}, so they collide there"

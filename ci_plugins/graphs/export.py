@@ -8,7 +8,7 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from ci_plugins.search.graph import ARROW, CIRCLE, TAIL, MarkedGraph, reach
+from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph, reach
 
 _STRENGTH = {TAIL: 0, CIRCLE: 1, ARROW: 2}
 _DOT_MARKS = {TAIL: "none", ARROW: "normal", CIRCLE: "odot"}

@@ -6,7 +6,7 @@ and each loop over a block compiles to vector instructions.
 
 import numpy as np
 
-from ci_plugins.compiled import Kernel
+from ci_plugins.numerics.compiled import Kernel
 
 _BLOCK = 256
 _LOG_2 = 0.6931471805599453

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ci_plugins.effects.result import EffectSet
-from ci_plugins.plots.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished
+from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished
 
 _MOST_STRUCTURES = 10
 

@@ -5,9 +5,9 @@ from itertools import combinations
 
 import networkx as nx
 
-from ci_plugins.search.graph import ARROW, CIRCLE, TAIL, MarkedGraph, Reason, reach
-from ci_plugins.search.knowledge import Knowledge
-from ci_plugins.search.meek import may_direct, propagate
+from ci_plugins.graphs.knowledge import Knowledge
+from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph, Reason, reach
+from ci_plugins.graphs.meek import may_direct, propagate
 
 ZERO, UNIDENTIFIED = "zero", "unidentified"
 Verdict = frozenset[int] | str

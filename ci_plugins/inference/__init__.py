@@ -1,0 +1,1 @@
+"""From row scores to a statistic and its tail, whichever model made the scores."""

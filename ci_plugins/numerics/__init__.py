@@ -1,0 +1,1 @@
+"""Arithmetic on plain arrays: the projector, Newton's method, tails and compiled loops."""

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from ci_plugins.models.ridge import Ridge
 from scipy import stats
 from scipy.special import expit
 
@@ -11,7 +12,6 @@ import ci_plugins as cp
 from benchmarks import crt_designs
 from benchmarks.nulls import draw, labels, overdispersed, pvalues
 from benchmarks.timing import best_time, duration, header, row
-from ci_plugins.models.ridge import Ridge
 
 COLUMNS = ["x", "z1", "z2", "z3"]
 COVARIANCE = 1 / (1 + np.abs(np.subtract.outer(range(4), range(4))))

@@ -11,9 +11,12 @@ from causallearn.utils.DAG2CPDAG import dag2cpdag
 import ci_plugins as cp
 from benchmarks.designs import mixed_table
 from benchmarks.timing import header, row
+from ci_plugins.graphs.marked import MarkedGraph
 from ci_plugins.graphs.meek import orient_pc
+from ci_plugins.graphs.triples import Collider, Triples
 from ci_plugins.search.candidates import Pools
-from ci_plugins.search.triples import Collider, Triples, unshielded_triples
+from ci_plugins.search.colliders import unshielded_triples
+from ci_plugins.search.plan import Plan
 
 
 def true_cpdag(dag):
@@ -24,31 +27,27 @@ def true_cpdag(dag):
     return dag2cpdag(graph).graph
 
 
-class MajorityTriples(Triples):
+def majority_triples(skeleton):
     """The rival rule (Colombo and Maathuis, 2014): the separating sets vote."""
-
-    def __init__(self, skeleton):
-        self.skeleton, self.colliders, self._non_colliders = skeleton, [], set()
-        pools = Pools.neighbours(skeleton.adjacent, skeleton.knowledge)
-        for (a, c), middles in unshielded_triples(skeleton).items():
-            batches = chain(*(pools.batches(np.array([[a, c]]), size) for size in range(len(skeleton.adjacent))))
-            sets = [given for _, queries in batches for given in queries[skeleton.inquiry.separates(queries), 2:]]
-            for b in middles if sets else ():
-                share = np.mean([b in given for given in sets])
-                if share < 0.5:
-                    self.colliders.append(Collider(a, b, c, (), -share))
-                elif share > 0.5:
-                    self._non_colliders.add((a, b, c))
-        self.colliders.sort(key=lambda collider: -collider.margin)
+    pools, shares = Pools.neighbours(skeleton.adjacent, skeleton.knowledge), {}
+    pairs, owners, middles = unshielded_triples(skeleton)
+    for i, (a, c) in enumerate(pairs.tolist()):
+        batches = chain(*(pools.batches(pairs[[i]], size) for size in range(len(skeleton.adjacent))))
+        sets = [given for _, queries in batches for given in queries[skeleton.inquiry.separates(queries), 2:]]
+        shares |= {(a, b, c): np.mean([b in given for given in sets]) for b in middles[owners == i].tolist() if sets}
+    colliders = [Collider(*triple, ()) for triple in sorted(shares, key=shares.get) if shares[triple] < 0.5]
+    return Triples(colliders, lambda a, b, c: shares.get((min(a, c), b, max(a, c)), 0) > 0.5, skeleton.separator)
 
 
 def ours(frame):
-    return cp.discover(frame, progress=False).graph.matrix()
+    return cp.discover(frame, "pc", "regression_ci", progress=False).graph.matrix()
 
 
 def by_majority(frame):
-    record = cp.discover(frame, progress=False).evidence.record
-    return orient_pc(MajorityTriples(record)).renumbered(record.inquiry.order.tolist()).matrix()
+    plan = Plan(frame, "pc", "regression_ci")
+    with plan.search.skeleton(plan.test.runner) as skeleton:
+        graph = MarkedGraph.unoriented(skeleton.neighbours(), is_pag=False)
+        return orient_pc(graph, skeleton.knowledge, majority_triples(skeleton)).renumbered(plan.search.order).matrix()
 
 
 def host(frame):

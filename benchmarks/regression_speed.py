@@ -15,7 +15,7 @@ PEER_SAMPLE = 400  # tigramite shares nothing between queries, so a random sampl
 
 
 def pc_queries(data):
-    return list(pc(data, 0.01, "regression_ci", show_progress=False).test.cache.results)
+    return list(pc(data, 0.01, "regression_ci", show_progress=False).test.runner.cache.results)
 
 
 def replay(make_test, queries):

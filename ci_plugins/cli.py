@@ -11,7 +11,7 @@ import pandas as pd
 
 import ci_plugins as cp
 from ci_plugins.errors import DataError, OptionError, listing
-from ci_plugins.search.choice import choose_test
+from ci_plugins.search.plan import Plan
 from ci_plugins.table import Names, Table
 from ci_plugins.table.diagnosis import respelt_levels
 from ci_plugins.table.files import Dialect, read_table
@@ -55,10 +55,11 @@ def _discover(arguments: Namespace) -> None:
 
 def _test(arguments: Namespace) -> None:
     frame, options = _load(arguments, only=[arguments.x, arguments.y, *arguments.given])
-    table, test = choose_test(frame, callers=[cp.discover], **options)
+    plan = Plan(frame, **options)
+    table, test = plan.table, plan.test
     given = _split(arguments.given, frame.columns)
     x, y, *z = table.positions([arguments.x, arguments.y, *given])
-    result = test.result(x, y, z)
+    result = test.runner.result([x, y, *z])
     print(f"{arguments.x} against {arguments.y}, given {', '.join(given) or 'nothing'}\n{result}")
     print("types: " + ", ".join(f"{table.names[j]} is {table.columns[j].kind}" for j in (x, y, *z)))
 

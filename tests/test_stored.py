@@ -19,16 +19,29 @@ FRAME = pd.DataFrame({"x": INDEX % 2, "y": INDEX % 2 + INDEX * 37 % 101 / 32, "z
 COIN = cp.KnownLaw("x", [], lambda z: stats.bernoulli(0.5), baseline=["z"])
 
 
-def test_a_cache_of_version_1(tmp_path):
-    path = shutil.copy(STORED / "cache-1.db", tmp_path)
+def entries(path):
     with closing(sqlite3.connect(path)) as database:
-        keys = [key for (key,) in database.execute("SELECT key FROM answers")]
-    assert len(keys) == 2
-    assert all(CacheFile(path).get(key) for key in keys)
-    test = cp.RegressionCI(FRAME, cache_path=path)
-    assert test.separates(np.array([[0, 1]]), 0.01).tolist() == [False]
-    assert test("x", "y", "z") == pytest.approx(cp.RegressionCI(FRAME)("x", "y", "z"))
-    assert test.cache_info() == (2, 0)
+        return set(database.execute("SELECT * FROM answers"))
+
+
+def test_a_cache_of_version_1_is_kept_whole_and_gives_no_retired_answer(tmp_path):
+    path = shutil.copy(STORED / "cache-1.db", tmp_path)
+    old = entries(path)
+    assert len(old) == 2
+    assert all(CacheFile(path).get(key) for key, *_ in old)
+    for hits in (0, 1):
+        test = cp.RegressionCI(FRAME, cache_path=path)
+        assert test("x", "y", "z") == cp.RegressionCI(FRAME)("x", "y", "z")
+        assert test.cache_info().hits == hits
+    assert entries(path) > old
+
+
+def test_a_new_arithmetic_version_retires_answers(tmp_path, monkeypatch):
+    cp.RegressionCI(FRAME, cache_path=tmp_path / "c")("x", "y", "z")
+    monkeypatch.setattr(cp.RegressionCI, "arithmetic_version", cp.RegressionCI.arithmetic_version + 1)
+    test = cp.RegressionCI(FRAME, cache_path=tmp_path / "c")
+    test("x", "y", "z")
+    assert test.cache_info() == (0, 1)
 
 
 def test_a_monitor_of_version_1():

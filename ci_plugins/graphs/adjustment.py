@@ -7,9 +7,9 @@ import networkx as nx
 
 from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph, Reason, reach
-from ci_plugins.graphs.meek import may_direct, propagate
+from ci_plugins.graphs.meek import Orientation
 
-ZERO, UNIDENTIFIED = "zero", "unidentified"
+ZERO, UNIDENTIFIED, UNTESTED = "zero", "unidentified", "untested"
 Verdict = frozenset[int] | str
 
 
@@ -21,28 +21,27 @@ def local_orientations(graph: MarkedGraph, knowledge: Knowledge, cause: int) -> 
     siblings = [j for j in graph.marks[cause] if graph.is_undirected(cause, j)]
     if graph.is_pag or not siblings:
         return [graph]
-    among = nx.Graph([(a, b) for a, b in combinations(siblings, 2) if b in graph.marks[a]])
+    among = nx.Graph([(a, b) for a, b in combinations(siblings, 2) if not graph.are_apart(a, b)])
     among.add_nodes_from(siblings)
     found = []
     cliques: list[list[int]] = [[], *nx.enumerate_all_cliques(among)]
     for parents in cliques:
-        oriented = MarkedGraph([dict(marks) for marks in graph.marks], is_pag=False)
+        orientation = Orientation(graph.copy(), knowledge)
         for edge in ((j, cause) if j in parents else (cause, j) for j in siblings):
-            if not may_direct(oriented, knowledge, *edge):
+            if not orientation.permits(*edge):
                 break
-            oriented.mark(*edge, ARROW, Reason("it is assumed"))
+            orientation.direct(*edge, Reason("it is assumed"))
         else:
-            propagate(
-                oriented,
-                knowledge,
-                lambda a, b, c: a != c and {a, c} <= graph.marks[b].keys() and c not in graph.marks[a],
-            )
-            found.append(oriented)
+            orientation.propagate(lambda a, b, c: {a, c} <= graph.marks[b].keys() and graph.are_apart(a, c))
+            found.append(orientation.graph)
     return found or [graph]
 
 
 def verdicts(graph: MarkedGraph, cause: int, effect: int) -> Iterator[Verdict]:
     """`graph` is a PAG, or one of the `local_orientations`."""
+    if (cause, effect) in graph.untested:
+        yield UNTESTED
+        return
     # A graph from finite data can have an undirected way round to an ancestor, which no DAG would direct.
     below = reach([cause], graph.possible_children, avoiding=reach([cause], graph.parents))
     if effect not in below:
@@ -80,7 +79,7 @@ def _generalised_adjustment(graph: MarkedGraph, cause: int, effect: int, on_path
             return UNIDENTIFIED
         for c in marks[b].keys() - {a, cause}:
             ends = marks[a][b], marks[c][b]
-            is_non_collider = TAIL in ends or (ends == (CIRCLE, CIRCLE) and c not in marks[a])
+            is_non_collider = TAIL in ends or (ends == (CIRCLE, CIRCLE) and graph.are_apart(a, c))
             is_open = b in opened if ends == (ARROW, ARROW) else is_non_collider and b not in chosen
             if is_open and (b, c) not in seen:
                 seen.add((b, c))
@@ -94,4 +93,4 @@ def _is_visible(graph: MarkedGraph, a: int, b: int) -> bool:
     colliders = reach(
         [a], lambda j: [k for k in marks[j] if marks[k][j] == marks[j][k] == ARROW and graph.is_directed(k, b)]
     )
-    return any(marks[k][j] == ARROW and k != b and k not in marks[b] for j in colliders for k in marks[j])
+    return any(marks[k][j] == ARROW and graph.are_apart(k, b) for j in colliders for k in marks[j])

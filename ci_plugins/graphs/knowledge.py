@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import networkx as nx
 import numpy as np
 
 from ci_plugins.errors import OptionError
-from ci_plugins.table import Key, Names
+from ci_plugins.graphs.marked import Reason
 
-Tiers = Sequence[Sequence[Key] | Key] | None
-Pairs = Iterable[tuple[Key, Key]] | None
+Tiers = Sequence[Sequence[Hashable] | Hashable] | None
+Pairs = Iterable[tuple[Hashable, Hashable]] | None
+
+
+class Names(Protocol):
+    """The nodes' names, and the lookup of what a user typed."""
+
+    names: tuple[Hashable, ...]
+
+    def positions(self, keys: Any) -> list[int]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +49,9 @@ class Knowledge:
     @cached_property
     def barred(self) -> np.ndarray:
         return self.later | self.forbidden
+
+    def why_barred(self, a: int, b: int) -> Reason:
+        return Reason("{} is in a later tier" if self.later[a, b] else "{} --> {} is forbidden", (a, b))
 
     def reordered(self, order: np.ndarray) -> Knowledge:
         both = np.ix_(order, order)

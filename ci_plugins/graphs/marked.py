@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +19,26 @@ class Reason(NamedTuple):
 
 
 class MarkedGraph:
-    """`marks[a][b]` is the mark at b's end of the edge between a and b."""
+    """`marks[a][b]` is the mark at b's end of the edge between a and b.
 
-    def __init__(self, marks: list[dict[int, int]], is_pag: bool) -> None:
+    `untested` holds, in both orders, the pairs that have no edge only because nothing could be learnt of them.
+    """
+
+    def __init__(self, marks: list[dict[int, int]], is_pag: bool, untested: Set[tuple[int, int]] = frozenset()) -> None:
+        self.untested = untested
         self.marks = marks
         self.is_pag = is_pag
         self.reasons: dict[tuple[int, int], Reason] = {}
 
     @classmethod
-    def unoriented(cls, neighbours: list[list[int]], is_pag: bool) -> MarkedGraph:
-        return cls([dict.fromkeys(around, CIRCLE if is_pag else TAIL) for around in neighbours], is_pag)
+    def unoriented(
+        cls, neighbours: list[list[int]], is_pag: bool, untested: Set[tuple[int, int]] = frozenset()
+    ) -> MarkedGraph:
+        return cls([dict.fromkeys(around, CIRCLE if is_pag else TAIL) for around in neighbours], is_pag, untested)
+
+    def copy(self) -> MarkedGraph:
+        """Without the reasons."""
+        return MarkedGraph([dict(around) for around in self.marks], self.is_pag, self.untested)
 
     def __len__(self) -> int:
         return len(self.marks)
@@ -40,6 +50,10 @@ class MarkedGraph:
     def ends(self) -> Iterator[tuple[int, int]]:
         """Each edge, once from each end."""
         return ((a, b) for a, around in enumerate(self.marks) for b in around)
+
+    def are_apart(self, a: int, b: int) -> bool:
+        """They are known to have no edge."""
+        return a != b and b not in self.marks[a] and (a, b) not in self.untested
 
     def is_directed(self, a: int, b: int) -> bool:
         return self.marks[a].get(b) == ARROW and self.marks[b][a] == TAIL
@@ -61,7 +75,7 @@ class MarkedGraph:
 
     def renumbered(self, number: list[int]) -> MarkedGraph:
         """The same graph with node i as node number[i]."""
-        graph = MarkedGraph([{} for _ in number], self.is_pag)
+        graph = MarkedGraph([{} for _ in number], self.is_pag, {(number[a], number[b]) for a, b in self.untested})
         for a, b in self.ends():
             graph.marks[number[a]][number[b]] = self.marks[a][b]
         for (a, b), (sentence, *lists) in self.reasons.items():
@@ -86,12 +100,3 @@ def reach(starts: Iterable[int], step: Callable[[int], Iterable[int]], avoiding:
                 found.add(node)
                 waiting.append(node)
     return found
-
-
-def may_cause(graph: MarkedGraph, tier: np.ndarray, a: int, b: int) -> bool:
-    """Would a -> b keep the graph free of cycles, and of directed paths back through the tiers?"""
-    below = reach([b], graph.children)
-    if a in below:
-        return False
-    earliest = min((tier[j] for j in below if tier[j] >= 0), default=None)
-    return earliest is None or not any(tier[j] > earliest for j in reach([a], graph.parents))

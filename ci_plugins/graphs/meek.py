@@ -5,14 +5,14 @@ Here each round collects what the rules imply, and an edge implied both ways sta
 """
 
 from collections.abc import Callable
-from functools import partial
 from itertools import combinations
 
 import numpy as np
 
+from ci_plugins.graphs.ancestry import Ancestry
 from ci_plugins.graphs.knowledge import Knowledge
-from ci_plugins.graphs.marked import ARROW, MarkedGraph, Reason, may_cause
-from ci_plugins.search.triples import Triples
+from ci_plugins.graphs.marked import ARROW, MarkedGraph, Reason
+from ci_plugins.graphs.triples import Triples
 
 COLLIDER = "{} and {} are separated by a set without {}, so they collide there"
 _FORCED = "the other direction would close a cycle, or lead back to an earlier tier (Meek's rule 2)"
@@ -20,50 +20,63 @@ _FORCED = "the other direction would close a cycle, or lead back to an earlier t
 IsNonCollider = Callable[[int, int, int], bool]
 
 
-def orient_pc(triples: Triples) -> MarkedGraph:
-    knowledge = triples.skeleton.knowledge
-    graph = MarkedGraph.unoriented(triples.skeleton.neighbours(), is_pag=False)
-
-    permitted = partial(may_direct, graph, knowledge)
-    for a, b in np.argwhere(knowledge.required).tolist():
-        graph.mark(a, b, ARROW, Reason("the edge is required"))
-    for barred, sentence in (
-        (knowledge.later, "{} is in a later tier"),
-        (knowledge.forbidden, "{} --> {} is forbidden"),
-    ):
-        for a, b in graph.ends():
-            if barred[b, a] and permitted(a, b):
-                graph.mark(a, b, ARROW, Reason(sentence, (b, a)))
-    for a, b, c, given, _ in triples.colliders:  # the stronger collider wins a conflict
-        if permitted(a, b) and permitted(c, b):
+def orient_pc(graph: MarkedGraph, knowledge: Knowledge, triples: Triples) -> MarkedGraph:
+    orientation = Orientation(graph, knowledge)
+    orientation.apply_knowledge()
+    for a, b, c, given in triples.colliders:  # the stronger collider wins a conflict
+        if orientation.permits(a, b) and orientation.permits(c, b):
             for end in (a, c):
-                graph.mark(end, b, ARROW, Reason(COLLIDER, (a, c, b), (a, c, *given)))
-    propagate(graph, knowledge, triples.is_non_collider)
+                orientation.direct(end, b, Reason(COLLIDER, (a, c, b), (a, c, *given)))
+    orientation.propagate(triples.is_non_collider)
     return graph
 
 
-def may_direct(graph: MarkedGraph, knowledge: Knowledge, a: int, b: int) -> bool:
-    return graph.is_directed(a, b) or (
-        graph.is_undirected(a, b) and not knowledge.barred[a, b] and may_cause(graph, knowledge.tier, a, b)
-    )
+class Orientation:
+    """Directs a graph's edges in place, never into a cycle or against the knowledge."""
 
+    def __init__(self, graph: MarkedGraph, knowledge: Knowledge) -> None:
+        self.graph, self.knowledge, self._ancestry = graph, knowledge, Ancestry(knowledge.tier)
+        for a, b in graph.ends():
+            if graph.is_directed(a, b):
+                self._ancestry.add(a, b)
 
-def propagate(graph: MarkedGraph, knowledge: Knowledge, is_non_collider: IsNonCollider) -> None:
-    """Direct every edge that the rules settle."""
-    permitted, changed = partial(may_direct, graph, knowledge), True
-    while changed:
-        changed = False
-        undirected = [(a, b) for a, b in graph.ends() if graph.is_undirected(a, b)]
-        implied = {(a, b): Reason(_FORCED) for a, b in undirected if not permitted(b, a) and permitted(a, b)}
-        implied = implied or {
-            (a, b): reason for a, b in undirected if (reason := _no_new_collider(graph, is_non_collider, a, b))
-        }
-        for (a, b), reason in implied.items():
-            if (b, a) in implied:
-                graph.reasons[a, b] = Reason("the rules imply both directions")
-            elif permitted(a, b):
-                graph.mark(a, b, ARROW, reason)
-                changed = True
+    def permits(self, a: int, b: int) -> bool:
+        """Of two adjacent nodes."""
+        marks = self.graph.marks
+        if marks[b][a] == ARROW:
+            return False
+        return marks[a][b] == ARROW or (not self.knowledge.barred[a, b] and self._ancestry.permits(a, b))
+
+    def direct(self, a: int, b: int, reason: Reason) -> None:
+        if self.graph.marks[a][b] != ARROW:
+            self.graph.mark(a, b, ARROW, reason)
+            self._ancestry.add(a, b)
+
+    def apply_knowledge(self) -> None:
+        knowledge = self.knowledge
+        for a, b in np.argwhere(knowledge.required).tolist():
+            self.direct(a, b, Reason("the edge is required"))
+        for barred in (knowledge.later, knowledge.forbidden):
+            for a, b in self.graph.ends():
+                if barred[b, a] and self.permits(a, b):
+                    self.direct(a, b, knowledge.why_barred(b, a))
+
+    def propagate(self, is_non_collider: IsNonCollider) -> None:
+        """Direct every edge that the rules settle."""
+        graph, changed = self.graph, True
+        while changed:
+            changed = False
+            undirected = [(a, b) for a, b in graph.ends() if graph.is_undirected(a, b)]
+            implied = {(a, b): Reason(_FORCED) for a, b in undirected if not self.permits(b, a) and self.permits(a, b)}
+            implied = implied or {
+                (a, b): reason for a, b in undirected if (reason := _no_new_collider(graph, is_non_collider, a, b))
+            }
+            for (a, b), reason in implied.items():
+                if (b, a) in implied:
+                    graph.reasons[a, b] = Reason("the rules imply both directions")
+                elif self.permits(a, b):
+                    self.direct(a, b, reason)
+                    changed = True
 
 
 def _no_new_collider(graph: MarkedGraph, is_non_collider: IsNonCollider, a: int, b: int) -> Reason | None:

@@ -8,59 +8,63 @@ from itertools import product
 
 import numpy as np
 
-from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph, Reason, may_cause
+from ci_plugins.graphs.ancestry import Ancestry
+from ci_plugins.graphs.knowledge import Knowledge
+from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph, Reason
 from ci_plugins.graphs.meek import COLLIDER
-from ci_plugins.search.triples import Triples
+from ci_plugins.graphs.triples import Triples
 
-Verdict = tuple[int, Reason]
+Ruling = tuple[int, Reason]
 
 
-def orient_fci(triples: Triples) -> MarkedGraph:
-    knowledge = triples.skeleton.knowledge
-    graph = MarkedGraph.unoriented(triples.skeleton.neighbours(), is_pag=True)
+def orient_fci(graph: MarkedGraph, knowledge: Knowledge, triples: Triples) -> MarkedGraph:
+    ancestry = Ancestry(knowledge.tier)
     for a, b in np.argwhere(knowledge.required).tolist():
+        ancestry.add(a, b)
         graph.mark(a, b, ARROW, Reason("the edge is required"))
         graph.mark(b, a, TAIL, Reason("the edge is required"))
     for a, b in graph.ends():
         if knowledge.barred[b, a]:
-            sentence = "{} is in a later tier" if knowledge.later[b, a] else "{} --> {} is forbidden"
-            graph.mark(a, b, ARROW, Reason(sentence, (b, a)))
-    for a, b, c, given, _ in triples.colliders:
+            graph.mark(a, b, ARROW, knowledge.why_barred(b, a))
+    for a, b, c, given in triples.colliders:
         if TAIL not in (graph.marks[a][b], graph.marks[c][b]):
             for end in (a, c):
-                graph.mark(end, b, ARROW, Reason(COLLIDER, (a, c, b), (a, c, *given)))
-    rules = _Rules(graph, triples)
-    while rules.apply(rules.local_verdicts) or rules.apply(rules.path_verdicts):
+                if graph.marks[end][b] == CIRCLE:
+                    graph.mark(end, b, ARROW, Reason(COLLIDER, (a, c, b), (a, c, *given)))
+    rules = _Rules(graph, triples, ancestry)
+    while rules.apply(rules.local_rulings) or rules.apply(rules.path_rulings):
         pass
     return graph
 
 
 class _Rules:
-    """Each rule gives a verdict on the circle at b's end of the edge between a and b."""
+    """Each rule gives a ruling on the circle at b's end of the edge between a and b."""
 
-    def __init__(self, graph: MarkedGraph, triples: Triples) -> None:
+    def __init__(self, graph: MarkedGraph, triples: Triples, ancestry: Ancestry) -> None:
+        self.ancestry = ancestry
         self.graph = graph
         self.marks = graph.marks
         self.triples = triples
 
-    def apply(self, rules: Callable[[int, int], Iterator[Verdict]]) -> bool:
+    def apply(self, rules: Callable[[int, int], Iterator[Ruling]]) -> bool:
         """Set every mark on which the rules agree, and say whether there was one."""
         graph, changed = self.graph, False
         circles = [(a, b) for a, b in graph.ends() if self.marks[a][b] == CIRCLE]
-        for (a, b), verdicts in [(end, dict(rules(*end))) for end in circles]:
-            if len(verdicts) != 1 or self.marks[a][b] != CIRCLE:
+        for (a, b), rulings in [(end, dict(rules(*end))) for end in circles]:
+            if len(rulings) != 1 or self.marks[a][b] != CIRCLE:
                 continue
-            [(mark, reason)] = verdicts.items()
+            [(mark, reason)] = rulings.items()
             if mark == TAIL:  # with no selection bias, a tail here means an arrowhead there
                 contested = self.marks[b][a] == CIRCLE and TAIL in dict(rules(b, a))
-                if contested or not may_cause(graph, self.triples.skeleton.knowledge.tier, b, a):
+                if contested or not self.ancestry.permits(b, a):
                     continue
                 graph.mark(b, a, ARROW, reason)
+                self.ancestry.add(b, a)
             graph.mark(a, b, mark, reason)
             changed = True
         return changed
 
-    def local_verdicts(self, a: int, b: int) -> Iterator[Verdict]:
+    def local_rulings(self, a: int, b: int) -> Iterator[Ruling]:
         marks, is_directed = self.marks, self.graph.is_directed
         into_b = [c for c in marks[b] if marks[c][b] == ARROW]
         for c in into_b:
@@ -72,10 +76,10 @@ class _Rules:
             if c < d and self.triples.is_non_collider(c, a, d):
                 yield ARROW, Reason("{} and {} collide at {} but not at {} (rule 3)", (c, d, b, a))
 
-    def path_verdicts(self, a: int, b: int) -> Iterator[Verdict]:
+    def path_rulings(self, a: int, b: int) -> Iterator[Ruling]:
         for start in self._discriminating_starts(b, a):
             pair = min(start, a), max(start, a)
-            given = self.triples.separators.get(pair, self.triples.skeleton.separator(*pair))
+            given = self.triples.separator(*pair)
             if given is not None:
                 reason = Reason("a path from {} discriminates the mark at {} (rule 4)", (start, b), (*pair, *given))
                 yield TAIL if b in given else ARROW, reason

@@ -1,8 +1,6 @@
-"""The base class of every test: names, checks, deletion of incomplete rows, seeding and the cache."""
+"""The base class of every test: frozen options, one hook, and the calls that users and causal-learn make."""
 
 import inspect
-import math
-import warnings
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
@@ -10,12 +8,15 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from causallearn.utils.cit import CIT_Base, register_ci_test
 
-from ci_plugins.errors import CIPluginsWarning, KeywordError, OptionError, check_whole, listing, refuse_keywords
-from ci_plugins.independence.cache import Cache, CacheInfo, CachePath, Positions
-from ci_plugins.independence.query import Query, determined, too_few_rows
-from ci_plugins.independence.result import Bounds, CIResult
-from ci_plugins.models.gram import Geometry, Gram
-from ci_plugins.table import Finding, Key, Kind, Table, Types, diagnose
+from ci_plugins.errors import KeywordError, OptionError, check_whole, refuse_keywords
+from ci_plugins.independence.accelerator import Accelerator
+from ci_plugins.independence.cache import CacheInfo, CachePath
+from ci_plugins.independence.identity import describe_class
+from ci_plugins.independence.options import Options, recording_options
+from ci_plugins.independence.query import Query
+from ci_plugins.independence.result import CIResult
+from ci_plugins.independence.runner import Runner
+from ci_plugins.table import Finding, Key, Positions, Sample, Table, Types, diagnose
 
 REGISTERED: dict[str, type["IndependenceTest"]] = {}
 _DEPTH_KEYWORDS = ("depth", "max_k", "max_depth")
@@ -30,14 +31,23 @@ def register(test_class: type[Test]) -> type[Test]:
 
 
 class IndependenceTest(CIT_Base):
-    """A test of X ⟂ Y | Z on one table.
+    """A test of X ⟂ Y | Z on one table. A subclass sets `method` and implements `_answer`.
 
-    A subclass sets `method` and implements `_answer`. If settings other than the seed change its
-    answers, it also implements `_settings`. `_screen` and `_settle` are optional shortcuts for a search.
+    The keywords of its constructor are its options. They enter the cache's keys, carry over to copies
+    on other rows, and cannot be changed.
     """
 
-    method: ClassVar[str]
-    arithmetic_version: ClassVar[int] = 1  # raise it whenever answers change, to retire cached ones
+    method: str
+    arithmetic_version: ClassVar[int] = 2  # raise it whenever answers change, to retire cached ones
+    gives_e_values: ClassVar[bool] = False  # in each result's `log_e_value`
+    speaks_of_its_table: ClassVar[bool] = True  # and not of another population
+    is_thread_safe: ClassVar[bool] = True
+    _built_with = Options({}, (), is_frozen=False)
+    _options_in_settings: ClassVar[tuple[str, ...]] = ()  # those that `_settings` describes, query by query
+
+    def __init_subclass__(cls) -> None:
+        if cls.__init__ is not IndependenceTest.__init__ and not hasattr(cls.__init__, "records_options"):
+            cls.__init__ = recording_options(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(
         self, data: Any, *, types: Types = None, cache_path: CachePath = None, seed: int = 0, **unknown: Any
@@ -49,27 +59,32 @@ class IndependenceTest(CIT_Base):
         self.sample_size, self.num_features = self.table.n_rows, len(self.table)
         self.seed = int(seed)
         self.cache_path = cache_path
-        self.cache = Cache(cache_path, self._identify)
-        self.faults: dict[Hashable, str] = {}  # the columns behind queries with no answer, and why
         self.warns = True
-        self._rank: list[int] = np.argsort(self.table.content_order).tolist()
-        self._constant = np.array([column.is_constant for column in self.table.columns])
+        self.runner = Runner(self, cache_path)
 
     def _answer(self, query: Query) -> CIResult:
         """Answer a query whose pair varies on the complete rows and is not determined by Z."""
         raise NotImplementedError
 
+    def _answer_without_fit(self, query: Query) -> CIResult | None:
+        """The answer to a query that never reaches `_answer`."""
+        if self.table.columns[query.x].is_constant or self.table.columns[query.y].is_constant:
+            return CIResult.unanswered("constant", query.n)
+        if query.geometry.has_too_few_rows:
+            return CIResult.unanswered("too_few_rows", query.n)
+        return CIResult.unanswered("determined", query.n) if query.geometry.is_determined else None
+
+    def _accelerator(self) -> Accelerator | None:
+        """Shortcuts for a search."""
+        return None
+
     def _settings(self, positions: Positions) -> bytes | None:
-        """Bytes for all else that this query's answer depends on, or None to keep it off the disk."""
+        """Bytes for what a query's answer depends on beyond the options, or None to keep it off the disk."""
         return b""
 
-    def _screen(self, queries: np.ndarray, geometries: np.ndarray) -> tuple[Any, Any]:
-        """For a batch, from the Gram matrix alone: lower bounds on the p-values, and where they are exact."""
-        return 0.0, False
-
-    def _settle(self, query: Query, log_alpha: float) -> CIResult | Bounds:
-        """The answer, or any bound that puts its log p-value on one side of `log_alpha`."""
-        return self._evaluate(query)
+    def _options(self, rows: np.ndarray) -> dict[str, Any]:
+        """The options that differ in a copy on these rows, such as one with a value for each row."""
+        return {}
 
     def __call__(self, X: Key, Y: Key, condition_set: Any = None) -> float:
         """The p-value of X ⟂ Y | condition_set. It is NaN where the query has no answer."""
@@ -81,135 +96,54 @@ class IndependenceTest(CIT_Base):
         if x == y or x in z or y in z:
             name = self.table.names[y if y in z else x]
             raise OptionError(f"Column {name!r} stands twice in the query. X, Y and the conditions must differ.")
-        return self._result(self._canonical([x, y, *z]))
+        return self.runner.result([x, y, *z])
 
     @property
-    def types(self) -> dict[Hashable, Kind]:
+    def types(self) -> dict[Hashable, str]:
         return self.table.types
 
     def cache_info(self) -> CacheInfo:
-        return CacheInfo(self.cache.hits, self.cache.misses)
+        return CacheInfo(self.runner.cache.hits, self.runner.cache.misses)
 
     @staticmethod
     def validate_data(data: Any, types: Types = None) -> list[Finding]:
         """List constants, duplicates, rare levels, missing cells and unusable columns."""
         return diagnose(data, types)
 
-    def separates(self, queries: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
-        """For each row (x, y, *z) of positions, is the p-value above alpha?"""
-        queries, alpha = np.ascontiguousarray(queries, np.int64), np.broadcast_to(alpha, len(queries))
-        geometries = self._gram.geometries(queries)
-        shape = Geometry(*geometries.T)
-        regular = ~(too_few_rows(shape) | determined(shape) | self._constant[queries[:, :2]].any(axis=1))
-        least, is_exact = np.zeros(len(queries)), np.zeros(len(queries), dtype=bool)
-        chosen = slice(None) if regular.all() else regular
-        least[chosen], is_exact[chosen] = self._screen(queries[chosen], geometries[chosen])
-        separated = least > alpha
-        for i in np.flatnonzero(~(is_exact | separated)).tolist():
-            row, own = queries[i].tolist(), Geometry._make(geometries[i].tolist())
-            positions = self._canonical(row)
-            query = Query(self.table, positions, own if positions[0] == row[0] else own.swapped(), self.seed)
-            separated[i] = (
-                self._exceeds(query, math.log(alpha[i])) if regular[i] else self._result(positions).pvalue > alpha[i]
-            )
-        return separated
-
-    def pvalues(self, queries: np.ndarray) -> np.ndarray:
-        """The p-value for each row (x, y, *z) of positions."""
-        return np.array([self._result(self._canonical(row)).pvalue for row in queries.tolist()])
-
-    def rough_dependence(self, queries: np.ndarray) -> np.ndarray | None:
-        """A quick linear z-score for each query, by which a search tries likely separators first."""
-        shape = Geometry(*self._gram.geometries(np.ascontiguousarray(queries, np.int64)).T)
-        dof = np.maximum(shape.rank_x * shape.rank_y, 1)
-        scale = 2 / (9 * dof)  # Wilson and Hilferty's normal approximation to chi-squared
-        score = (np.cbrt((shape.n - shape.rank_z) * shape.explained / dof) - 1 + scale) / np.sqrt(scale)
-        return np.where(determined(shape), np.inf, score)
-
-    def shared_fits(self, queries: np.ndarray) -> Any:
-        """Small fits at hand that would spare another process work on these queries."""
-
-    def adopt_fits(self, fits: Any) -> None:
-        """Take what `shared_fits` gave in another process."""
-
     def prepare_search(self, alpha: float) -> None:
         """Hear a search's alpha. The search then reports queries with no answer itself, at its end."""
         self.warns = False
 
     def on_rows(self: Test, rows: np.ndarray) -> Test:
-        """The same test on some of the rows, with a cache of its own in memory."""
-        return type(self)(self.table.take(rows), seed=self.seed, **self._options(rows))
+        """The same test on some of the rows, with a cache of its own in memory, and no warning."""
+        seed: dict[str, Any] = {"seed": self.seed} if "seed" in self.keywords() else {}
+        copy = type(self)(self.table.take(rows), **self._built_with.given | seed | self._options(rows))
+        copy.warns = False
+        return copy
 
-    def _options(self, rows: np.ndarray) -> dict[str, Any]:
-        """The subclass's own keywords, for a test on these rows."""
-        return {}
+    @classmethod
+    def keywords(cls) -> list[str]:
+        """Its constructor's, and those of each parent that it passes the rest on to."""
+        found: list[str] = []
+        for own in (own for own in cls.__mro__ if "__init__" in vars(own)):
+            parameters = list(inspect.signature(vars(own)["__init__"]).parameters.values())[2:]
+            found += [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+            if own is IndependenceTest or all(p.kind is not p.VAR_KEYWORD for p in parameters):
+                break
+        return list(dict.fromkeys(found))
 
-    def _exceeds(self, query: Query, log_alpha: float) -> bool:
-        known = self.cache.known_bounds(query.positions)
-        if known.low <= log_alpha < known.high:
-            self.cache.keep(query.positions, self._settle(query, log_alpha))
-            known = self.cache.known_bounds(query.positions)
-        else:
-            self.cache.hits += 1
-        if math.isnan(known.low):
-            self._report(query.positions, self.cache.results[query.positions].status)
-        return known.low > log_alpha
+    def _identity(self, positions: Positions) -> bytes | None:
+        """All that decides a query's answer."""
+        if self._header is None or (settings := self._settings(positions)) is None:
+            return None
+        return b"%b %d %b%b" % (self._header, len(positions), Sample(self.table).fingerprint(positions), settings)
 
     @cached_property
-    def _gram(self) -> Gram:
-        return Gram(self.table)
-
-    def _canonical(self, positions: list[int]) -> Positions:
-        x, y, *z = positions
-        z.sort(key=self._rank.__getitem__)
-        return (x, y, *z) if self._rank[x] < self._rank[y] else (y, x, *z)
-
-    def _query(self, positions: Positions) -> Query:
-        geometry = Geometry(*self._gram.geometries(np.array([positions], np.int64))[0].tolist())
-        return Query(self.table, positions, geometry, self.seed)
-
-    def _result(self, positions: Positions) -> CIResult:
-        result = self.cache.result(positions)
-        if result is None:
-            result = self._evaluate(self._query(positions))
-            self.cache.keep(positions, result)
-        else:
-            self.cache.hits += 1
-        if result.status != "ok":
-            self._report(positions, result.status)
-        return result
-
-    def _evaluate(self, query: Query) -> CIResult:
-        if self._constant[query.x] or self._constant[query.y]:
-            return CIResult.unanswered("constant", query.n)
-        if too_few_rows(query.geometry):
-            return CIResult.unanswered("too_few_rows", query.n)
-        if determined(query.geometry):
-            return CIResult.unanswered("determined", query.n)
-        return self._answer(query)
-
-    def _identify(self, positions: Positions) -> bytes | None:
-        settings = self._settings(positions)
-        if settings is None:
+    def _header(self) -> bytes | None:
+        options = [(name, text) for name, text in self._built_with.described if name not in self._options_in_settings]
+        if (code := describe_class(type(self))) is None or any(text is None for _, text in options):
             return None
-        header = f"{self.method} {self.arithmetic_version} {self.seed} {len(positions)} ".encode()
-        return b"".join([header, *(self.table.columns[j].fingerprint for j in positions), settings])
-
-    def _report(self, positions: Positions, status: str) -> None:
-        """Note the columns at fault. The one warning also names those that later queries will trip on."""
-        table = self.table
-        culprits = [j for j in positions[:2] if self._constant[j]]
-        if status == "determined":
-            culprits = [j for x in positions[:2] for z in positions[2:] if table.recodings[z, x] for j in (x, z)]
-        elif status == "too_few_rows":
-            culprits = [j for j in positions if 2 * len(table.columns[j].missing_rows) > table.n_rows]
-        self.faults.update((table.names[j], status) for j in culprits or positions)
-        if self.warns:
-            self.warns = False
-            recoded = table.recodings.any(axis=0) | table.recodings.any(axis=1)
-            foreseen = {table.names[j]: "determined" for j in np.flatnonzero(recoded)}
-            foreseen |= {table.names[j]: "constant" for j in np.flatnonzero(self._constant)}
-            warnings.warn(fault_summary(self.faults | foreseen), CIPluginsWarning, stacklevel=4)
+        return repr((self.method, self.arithmetic_version, self.seed, code, options)).encode()
 
     def _refuse(self, unknown: dict[str, Any]) -> None:
         owner = type(self).__name__
@@ -221,21 +155,10 @@ class IndependenceTest(CIT_Base):
         if unknown:
             refuse_keywords(owner, unknown, self.keywords())
 
-    @classmethod
-    def keywords(cls) -> list[str]:
-        named = [name for name, p in inspect.signature(cls).parameters.items() if p.kind != p.VAR_KEYWORD]
-        return list(dict.fromkeys([*named[1:], "types", "cache_path", "seed"]))
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._built_with.is_frozen and (name == "seed" or name in dict(self._built_with.described)):
+            raise OptionError(f"A test's {name} cannot be changed, since its answers are cached. Build another test.")
+        super().__setattr__(name, value)
 
     def __deepcopy__(self: Test, memo: dict[int, Any]) -> Test:
         return self  # causal-learn copies its graph, and the test with it, several times
-
-
-def fault_summary(faults: dict[Hashable, str]) -> str:
-    groups = "; ".join(
-        f"{status.replace('_', ' ')}: {listing((name for name in faults if faults[name] == status), 12)}"
-        for status in sorted(set(faults.values()))
-    )
-    return (
-        f"Some queries cannot be tested ({groups}). A constant gets no edge, and the other queries "
-        "remove none. validate_data lists what to mend."
-    )

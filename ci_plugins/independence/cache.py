@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ci_plugins.errors import OptionError
 from ci_plugins.independence.cache_file import CacheFile
 from ci_plugins.independence.result import Bounds, CIResult
+from ci_plugins.table import Positions
 
-Positions = tuple[int, ...]
 Answers = list[tuple[Positions, CIResult | Bounds]]
 CachePath = str | os.PathLike[str] | None
 

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from ci_plugins.errors import CIPluginsWarning, OptionError
+from ci_plugins.independence.accelerator import Accelerator, LinearRanking
 from ci_plugins.independence.base import register
-from ci_plugins.independence.cache import Positions
 from ci_plugins.independence.crt_known import DEFAULT_DRAWS, distilled
 from ci_plugins.independence.crt_statistic import Statistic, fitted_law, resample_statistic
-from ci_plugins.independence.model_x import ModelXTest
-from ci_plugins.independence.products import MOST_PRODUCTS, product_statistic, row_products, sign_flip_log_pvalue
+from ci_plugins.independence.model_x import Known, ModelXTest
+from ci_plugins.independence.pairings import curved_pairings, polynomials
+from ci_plugins.independence.products import MOST_PRODUCTS, product_statistic, sign_flip_log_pvalue
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import CIResult
-from ci_plugins.models.learners import Estimators
-from ci_plugins.models.residuals import ResidualFits, Residuals
+from ci_plugins.models.fits import Fits
+from ci_plugins.models.learner import Residuals
 from ci_plugins.numerics.tails import chi2_log_tail
-
-_MOST_MODIFIERS = 12
+from ci_plugins.table import Sample
 
 
 @register
@@ -69,60 +69,52 @@ class ModelXCRT(ModelXTest):
             )
 
     @cached_property
-    def _fits(self) -> ResidualFits:
-        return ResidualFits(self.table, self.learner, self.seed)
+    def _fits(self) -> Fits:
+        return Fits(self.table)
 
     @cached_property
-    def _pooled_fits(self) -> ResidualFits:
-        return ResidualFits(self.table.stacked(self.unlabeled), self.learner, self.seed)
+    def _pooled_fits(self) -> Fits:
+        return Fits(self.table.stacked(self.unlabeled))
 
-    def _settings(self, positions: Positions) -> bytes | None:
-        return None if self.statistic else super()._settings(positions)
-
-    def _options(self, rows: np.ndarray) -> dict[str, Any]:
-        return super()._options(rows) | {"statistic": self.statistic}
+    def _accelerator(self) -> Accelerator | None:
+        return LinearRanking() if self.learner.is_linear and not self.statistic else None
 
     def _answer(self, query: Query) -> CIResult:
-        if query.geometry.rank_x * query.geometry.rank_y > MOST_PRODUCTS:
+        if query.geometry.x.rank * query.geometry.y.rank > MOST_PRODUCTS:
             return CIResult.unanswered("too_many_levels", query.n)
         known = self.known.find(query.positions)
         if self.statistic:
-            source = known or fitted_law(query, self._fits.residuals(query.x, query.z, query.gaps))
-            score, log_pvalue = resample_statistic(
-                query, source, self.statistic, n_draws := self.n_resamples or DEFAULT_DRAWS
-            )
-            words = "known law, exact" if known else "fitted law, approximate"
-            return CIResult.of(score, log_pvalue, 0, query.n, f"{words}; your statistic, {n_draws:,} Monte Carlo draws")
-        if known is None:
-            return self._fitted_law(query)
-        weights, nonlinear = self._fits.residuals(known.y, query.z, query.gaps).values, self.learner == "spline"
-        if nonlinear and not self.table.columns[known.y].is_label:
-            weights = np.vstack([weights, self._fits.polynomials(known.y, query.z, query.gaps)[1][1]])
-        statistic, log_pvalue, dof, how = distilled(known, weights, nonlinear, self.n_resamples, query.generator)
-        return CIResult.of(statistic, log_pvalue, dof, query.n, f"known law, exact; {how}")
+            return self._by_statistic(query, known, self.statistic)
+        return self._fitted_law(query) if known is None else self._known_law(query, known)
 
-    def _residuals(self, j: int, query: Query) -> Residuals:
-        if self.unlabeled is None or not len(self.unlabeled_rows(j, query.positions)):
-            return self._fits.residuals(j, query.z, query.gaps)
-        own = (j, *query.z)
-        pooled = self._pooled_fits.residuals(j, query.z, tuple(sorted(own)))
-        if query.rows is None:
-            return pooled.take(slice(query.n))
-        fitted_rows = self.table.complete_rows(own)
-        return pooled.take(query.rows if fitted_rows is None else np.searchsorted(fitted_rows, query.rows))
+    def _by_statistic(self, query: Query, known: Known | None, statistic: Statistic) -> CIResult:
+        n_draws = self.n_resamples or DEFAULT_DRAWS
+        source = known or fitted_law(query, self.learner.residuals(self._fits, query.x, query.conditions))
+        observed, log_pvalue = resample_statistic(query, source, statistic, n_draws)
+        words = "known law, exact" if known else "fitted law, approximate"
+        return CIResult.of(observed, log_pvalue, 0, query.n, f"{words}; your statistic, {n_draws:,} Monte Carlo draws")
 
-    def _law_words(self, query: Query) -> str:
-        helped = self.unlabeled is not None and any(
-            len(self.unlabeled_rows(j, query.positions)) for j in query.positions[:2]
+    def _known_law(self, query: Query, known: Known) -> CIResult:
+        weights, curved = (
+            self.learner.residuals(self._fits, known.y, query.conditions).values,
+            self.learner.seeks_curves,
         )
-        return f"fitted law{', with unlabeled rows' * helped}, asymptotic"
+        if curved and not self.table.columns[known.y].is_label:
+            spread = polynomials(self.learner, self._fits, known.y, query.conditions).of_residual[1]
+            weights = np.vstack([weights, spread])
+        statistic, log_pvalue, dof, how = distilled(known, weights, curved, self.n_resamples, query.generator)
+        return CIResult.of(statistic, log_pvalue, dof, query.n, f"known law, exact; {how}")
 
     def _fitted_law(self, query: Query) -> CIResult:
         x, y = self._residuals(query.x, query), self._residuals(query.y, query)
-        leverage = 0.0 if isinstance(self.learner, Estimators) else self._fits.basis(query.z, query.gaps).leverage
+        if not (x.converged and y.converged):
+            return CIResult.unanswered("not_converged", query.n)
+        leverage = self.learner.leverage(self._fits, query.conditions)
         if query.n - np.sum(leverage) < 1.5:
             return CIResult.unanswered("too_few_rows", query.n)
-        pairings = [(x, y), *(self._nonlinear_pairings(query, x, y) if self.learner == "spline" else ())]
+        pairings = [(x, y)]
+        if self.learner.seeks_curves:
+            pairings += curved_pairings(self.learner, self._fits, query, x, y)
         outcomes = []
         for one, other in pairings:
             statistic, dof = product_statistic(one, other, leverage)
@@ -132,28 +124,16 @@ class ModelXCRT(ModelXTest):
                 log_pvalue = chi2_log_tail(statistic, max(dof, 1))
             outcomes.append((log_pvalue, statistic, dof))
         log_pvalue, statistic, dof = min(outcomes)
-        how = f"{self.n_resamples:,} Monte Carlo sign flips" if self.n_resamples else "chi-squared"
-        how += f", Bonferroni over {len(pairings)} pairings" * (len(pairings) > 1)
-        return CIResult.of(
-            statistic, log_pvalue + math.log(len(pairings)), dof, query.n, f"{self._law_words(query)}; {how}"
-        )
+        is_helped = any(len(self.unlabeled_rows(j, query)) for j in (query.x, query.y))
+        words = "fitted law, with unlabeled rows, asymptotic; " if is_helped else "fitted law, asymptotic; "
+        words += f"{self.n_resamples:,} Monte Carlo sign flips" if self.n_resamples else "chi-squared"
+        if len(pairings) > 1:
+            words += f", Bonferroni over {len(pairings)} pairings"
+        return CIResult.of(statistic, log_pvalue + math.log(len(pairings)), dof, query.n, words)
 
-    def _nonlinear_pairings(self, query: Query, x: Residuals, y: Residuals) -> list[tuple[Residuals, Residuals]]:
-        """Further products that vanish under the null.
-
-        Each keeps one side that is well fitted. Polynomials of raw X with those of raw Y have none,
-        and reject true nulls even on linear data.
-        """
-        pairings, of_residuals = [], []
-        for j, other in ((query.x, y), (query.y, x)):
-            if not self.table.columns[j].is_label:
-                of_column, of_residual = map(Residuals, self._fits.polynomials(j, query.z, query.gaps))
-                pairings.append((of_column, other))
-                of_residuals.append(of_residual)
-        if len(of_residuals) == 2:
-            pairings.append((of_residuals[0], of_residuals[1]))
-        if 0 < (query.geometry.rank_z - 1) * len(x.values) * len(y.values) <= _MOST_MODIFIERS:
-            # An effect that changes sign with Z can average to nothing.
-            modifiers = self._fits.design(query.z, query.gaps)[1:]
-            pairings.append((Residuals(row_products(x.values, modifiers - modifiers.mean(axis=1, keepdims=True))), y))
-        return pairings
+    def _residuals(self, j: int, query: Query) -> Residuals:
+        if not len(self.unlabeled_rows(j, query)):
+            return self.learner.residuals(self._fits, j, query.conditions)
+        pooled = Sample(self._pooled_fits.table, (j, *query.z))
+        residuals = self.learner.residuals(self._pooled_fits, j, query.conditions._replace(sample=pooled))
+        return residuals.take(np.searchsorted(pooled.row_numbers, query.sample.row_numbers))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ci_plugins.independence.model_x import Known
-from ci_plugins.independence.products import quadratic_form
 from ci_plugins.inference import monte_carlo
+from ci_plugins.inference.covariance import quadratic_form
 from ci_plugins.inference.saddlepoint import saddlepoint_log_pvalue
 from ci_plugins.models.row_laws import FiniteLaw, ScipyLaw
 from ci_plugins.numerics.tails import chi2_log_tail

@@ -5,44 +5,56 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ci_plugins.errors import OptionError, listing
 from ci_plugins.independence.model_x import Known
 from ci_plugins.independence.query import Query
 from ci_plugins.inference import monte_carlo
-from ci_plugins.models.residuals import Residuals
+from ci_plugins.models.learner import Residuals
 from ci_plugins.models.row_laws import FiniteLaw, ShuffledLaw
-from ci_plugins.table.column import level_numbers
+from ci_plugins.table import Column
 
 Statistic = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
 
 
-class Fitted(NamedTuple):
+class FittedLaw(NamedTuple):
     x: int
     y: int
     law: FiniteLaw | ShuffledLaw
     values: np.ndarray
 
 
-def fitted_law(query: Query, residuals: Residuals) -> Fitted:
+def fitted_law(query: Query, residuals: Residuals) -> FittedLaw:
     column = query.column(query.x)
     if residuals.probabilities is not None:
-        return Fitted(query.x, query.y, FiniteLaw(column.levels, residuals.probabilities), column.values)
-    noise = residuals.values[0] * column.values.std() / column.encoded.std()
-    return Fitted(query.x, query.y, ShuffledLaw(column.values - noise, noise), column.values)
+        return FittedLaw(query.x, query.y, FiniteLaw(column.levels, residuals.probabilities), column.values)
+    noise = residuals.values[0] * column.unit
+    return FittedLaw(query.x, query.y, ShuffledLaw(column.values - noise, noise), column.values)
 
 
-def resample_statistic(query: Query, source: Known | Fitted, statistic: Statistic, n_draws: int) -> tuple[float, float]:
+def resample_statistic(
+    query: Query, source: Known | FittedLaw, statistic: Statistic, n_draws: int
+) -> tuple[float, float]:
     """The statistic and its log p-value. Z's columns come in the order of their names."""
     generator, law, names = query.generator(), source.law, query.table.names
     conditions = sorted(query.z, key=lambda j: (str(type(names[j])), names[j]))
-    y, z = (
-        query.column(source.y).numbers(),
-        np.reshape([query.column(j).numbers() for j in conditions], (-1, query.n)).T,
-    )
+    x, y = query.column(source.x), query.column(source.y)
+    y_numbers, z = y.numbers(), np.reshape([query.column(j).numbers() for j in conditions], (-1, query.n)).T
 
     def scores(samples: np.ndarray) -> np.ndarray:
-        samples = level_numbers(law.levels)[samples.astype(int)] if isinstance(law, FiniteLaw) else samples
-        return np.array([float(statistic(x, y, z)) for x in samples])
+        samples = x.level_numbers(law.levels)[samples.astype(int)] if isinstance(law, FiniteLaw) else samples
+        return without_nan([float(statistic(sample, y_numbers, z)) for sample in samples], "statistic", x, y)
 
     [observed] = scores(source.values[None].copy())
     draws = monte_carlo.drawn(lambda size: scores(law.sample(generator, size)), n_draws, query.n)
     return observed, monte_carlo.log_pvalue(observed, draws)
+
+
+def without_nan(values: list, option: str, *pair: Column) -> np.ndarray:
+    """What a function of the user's returned."""
+    numbers = np.array(values, dtype=float)
+    if np.isnan(numbers).any():
+        raise OptionError(
+            f"Your {option} returned NaN for the columns {listing(column.name for column in pair)}. "
+            "It must give a number for every draw of x, even a constant one."
+        )
+    return numbers

@@ -1,89 +1,95 @@
-"""causal-learn's own tests, and other `CIT_Base` instances, behind the interface that a search uses."""
+"""causal-learn's own tests, other `CIT_Base` instances and plain functions, as tests of ours."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from threading import Lock
 from typing import Any
 
+import joblib
 import numpy as np
 from causallearn.utils.cit import CIT
 
-from ci_plugins.errors import DataError, OptionError
-from ci_plugins.independence.cache import Cache, CachePath, Positions
+from ci_plugins.errors import DataError, OptionError, listing
+from ci_plugins.independence.base import IndependenceTest
+from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import CIResult
-from ci_plugins.table import Column, Table
+from ci_plugins.table import Column, Kind, Positions
 from ci_plugins.table.column import are_numbers
 
 HOST_TESTS = ("fisherz", "mv_fisherz", "chisq", "gsq", "kci", "fastkci", "rcit")
 _FOR_LABELS = ("chisq", "gsq")
+_RANDOM = ("kci", "fastkci", "rcit")
+_SPARE_ROWS = 4  # what Fisher's z needs beyond its conditions
+
+_global_generator = Lock()
 
 
-class ForeignTest:
-    """`test` is a name that causal-learn knows, or an instance built on the same columns."""
+class ForeignTest(IndependenceTest):
+    """`host` is a name that causal-learn knows, or a function of positions that was built on the same columns."""
 
-    def __init__(self, table: Table, test: Any, cache_path: CachePath = None) -> None:
-        self.table = table
-        self.by_name = isinstance(test, str)
-        self.method: str = test if self.by_name else getattr(test, "method", type(test).__name__)
-        self.cache = Cache(cache_path, self._identify)
-        self.faults: dict[Hashable, str] = {}
-        self.warns = False
-        self._rank = np.argsort(table.content_order).tolist()
-        self._place = self._rank if self.by_name else list(range(len(table)))
-        self.host = test
+    is_thread_safe = False
+
+    def __init__(self, data: Any, host: Any, **common: Any) -> None:
+        super().__init__(data, **common)
+        self.by_name = isinstance(host, str)
+        self.method = host if self.by_name else getattr(host, "method", type(host).__name__)
+        self._ask, self._place = host, list(range(len(self.table)))
         if self.by_name:
-            data = np.column_stack([_numbers(table.columns[j], test) for j in table.content_order])
+            order = self.table.content_order
+            self._place = np.argsort(order).tolist()
             with np.errstate(invalid="ignore", divide="ignore"):  # a constant column, which is never asked about
-                self.host = CIT(data, test)
+                self._ask = CIT(np.column_stack([_numbers(self.table.columns[j], host) for j in order]), host)
+        elif (width := getattr(host, "num_features", len(self.table))) != len(self.table):
+            raise OptionError(f"The test was built on {width} columns, and the table has {len(self.table)}.")
 
-    def separates(self, queries: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
-        return self.pvalues(queries) > alpha
-
-    def pvalues(self, queries: np.ndarray) -> np.ndarray:
-        return np.array([self.result(x, y, z).pvalue for x, y, *z in queries.tolist()])
-
-    def rough_dependence(self, queries: np.ndarray) -> None:
-        return None
-
-    def result(self, x: int, y: int, z: Any = ()) -> CIResult:
-        positions = (*sorted((x, y), key=self._rank.__getitem__), *sorted(z, key=self._rank.__getitem__))
-        if (result := self.cache.result(positions)) is None:
-            result = self._answer(positions)
-            self.cache.keep(positions, result)
-        return result
-
-    def shared_fits(self, queries: np.ndarray) -> Any:
-        """There are none."""
-
-    def adopt_fits(self, fits: Any) -> None:
-        """There are none."""
-
-    def prepare_search(self, alpha: float) -> None:
-        """There is nothing to prepare."""
-
-    def on_rows(self, rows: np.ndarray) -> "ForeignTest":
+    def _options(self, rows: np.ndarray) -> dict[str, Any]:
         if not self.by_name:
             raise OptionError(f"A ready {self.method} instance cannot be rerun on other rows. Give the test by name.")
-        return ForeignTest(self.table.take(rows), self.method)
+        return {}
 
-    def _answer(self, positions: Positions) -> CIResult:
-        table, (x, y, *z) = self.table, positions
-        if self.by_name and (table.columns[x].is_constant or table.columns[y].is_constant):
-            return CIResult.unanswered("constant", table.n_rows)
-        if self.by_name and table.recodings[np.ix_(z, [x, y])].any():
-            return CIResult.unanswered("determined", table.n_rows)
-        try:
-            pvalue = float(self.host(self._place[x], self._place[y], [self._place[j] for j in z]))
-        except ValueError as error:
-            raise DataError(
-                f"The test {self.method!r} failed on the columns {[table.names[j] for j in positions]}: {error} "
-                "Drop the redundant column, or use 'regression_ci'."
-            ) from error
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return CIResult(np.nan, pvalue, float(np.log(pvalue)), 0, table.n_rows, "ok", self.method)
+    def _settings(self, positions: Positions) -> bytes | None:
+        return b"" if self.method in HOST_TESTS else None  # another package's test may change without notice
 
-    def _identify(self, positions: Positions) -> bytes | None:
-        if self.method not in HOST_TESTS:  # another package's test may change without notice
+    def _answer_without_fit(self, query: Query) -> CIResult | None:
+        if not self.by_name and self.method not in HOST_TESTS:  # it may be an oracle, which reads no cell
             return None
-        return b"".join([f"causal-learn {self.method} ".encode(), *(self.table[j].fingerprint for j in positions)])
+        table, pair = self.table, [query.x, query.y]
+        if any(table.columns[j].is_constant for j in pair):
+            return CIResult.unanswered("constant", query.n)
+        if any(table.recodings[z, j] for z in query.z for j in pair):
+            return CIResult.unanswered("determined", query.n)
+        if query.sample.gaps and (
+            query.n < len(query.z) + _SPARE_ROWS or any(query.column(j).is_constant for j in pair)
+        ):
+            return CIResult.unanswered("too_few_rows", query.n)
+        return None
+
+    def _answer(self, query: Query) -> CIResult:
+        x, y, *z = (self._place[j] for j in query.positions)
+        try:
+            with _seeded(query.generator()) if self.method in _RANDOM else nullcontext():
+                pvalue = float(self._ask(x, y, z))
+        except ValueError as error:
+            names = listing(self.table.names[j] for j in query.positions)
+            raise DataError(
+                f"The test {self.method!r} failed on the columns {names}: "
+                f"{error} Drop the redundant column, or use 'regression_ci'."
+            ) from error
+        log_pvalue = -math.inf if pvalue <= 0 else math.log(pvalue)
+        return CIResult(np.nan, pvalue, log_pvalue, 0, query.n, "ok", self.method)
+
+
+@contextmanager
+def _seeded(generator: np.random.Generator) -> Iterator[None]:
+    """The host's tests draw from numpy's global generator, some of them in workers that have their own."""
+    with _global_generator, joblib.parallel_config("sequential"):
+        state = np.random.get_state()  # noqa: NPY002
+        np.random.seed(generator.integers(2**32))  # noqa: NPY002
+        try:
+            yield
+        finally:
+            np.random.set_state(state)  # noqa: NPY002
 
 
 def _numbers(column: Column, method: str) -> np.ndarray:
@@ -96,7 +102,7 @@ def _numbers(column: Column, method: str) -> np.ndarray:
     elif (
         method in HOST_TESTS
         and method not in _FOR_LABELS
-        and column.kind == "categorical"
+        and column.kind is Kind.CATEGORICAL
         and not are_numbers(column.levels)
     ):
         problem = "holds unordered labels"

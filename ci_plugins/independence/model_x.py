@@ -7,12 +7,12 @@ import numpy as np
 
 from ci_plugins.errors import LawError, check_choice, check_whole
 from ci_plugins.independence.base import IndependenceTest
-from ci_plugins.independence.cache import Positions
+from ci_plugins.independence.query import Query
 from ci_plugins.models.laws import JointGaussian, KnownLaw, Law
-from ci_plugins.models.learners import describe, parse_learner
+from ci_plugins.models.learners import parse_learner
 from ci_plugins.models.row_laws import RowLaw
 from ci_plugins.numerics.store import FitStore
-from ci_plugins.table import Key, Table
+from ci_plugins.table import Key, Positions, Sample, Table
 
 
 class Known(NamedTuple):
@@ -41,9 +41,8 @@ class KnownLaws:
             table.positions(getattr(law, "baseline", ()))
             for key in law.columns:
                 inputs = (key, *getattr(law, "given", ()))
-                gaps = self.table.gaps(table.positions(inputs))
-                if (rows := table.complete_rows(gaps)) is None or len(rows):
-                    self._on_rows(law, inputs, gaps)
+                if (sample := Sample(table, table.positions(inputs))).n:
+                    self._on_rows(law, inputs, sample)
 
     def find(self, positions: Positions, unseen: int | None = None) -> Known | None:
         """The first law that is true of either end given Z.
@@ -51,25 +50,27 @@ class KnownLaws:
         A known law need not hold among the complete rows, because dropout may depend on X. The
         column `unseen` is one that this table never had, and that costs it no rows.
         """
-        if not self.laws or ((gaps := self.table.gaps(set(positions) - {unseen})) and not self.ignorable):
+        if not self.laws or ((sample := Sample(self.table, set(positions) - {unseen})).gaps and not self.ignorable):
             return None
         for law in self.laws:
             order = self.table.positions(law.columns)
             for x in sorted(set(order) & set(positions[:2]) - {unseen}, key=order.index):
                 if inputs := law.inputs(x, positions[2:], self.table.position):
-                    return Known(x, positions[0] + positions[1] - x, *self._on_rows(law, inputs, gaps), law, inputs)
+                    y = positions[1] if x == positions[0] else positions[0]
+                    return Known(x, y, *self._on_rows(law, inputs, sample), law, inputs)
         return None
 
-    def _on_rows(self, law: Law, inputs: tuple[Key, ...], gaps: Positions) -> tuple[RowLaw, np.ndarray]:
+    def _on_rows(self, law: Law, inputs: tuple[Key, ...], sample: Sample) -> tuple[RowLaw, np.ndarray]:
         def compute() -> tuple[RowLaw, np.ndarray]:
-            rows = self.table.complete_rows(gaps)
-            return law.on_rows({key: self.table[key].take(rows).cells() for key in inputs})
+            return law.on_rows({key: sample.column(self.table.position(key)).cells() for key in inputs})
 
-        return self._store.get((self.laws.index(law), inputs, gaps), compute)
+        return self._store.get((self.laws.index(law), inputs, sample.gaps), compute)
 
 
 class ModelXTest(IndependenceTest):
     """A test that rests on the law of X given Z: a known one where that is true, and else a fitted one."""
+
+    _options_in_settings = ("laws", "unlabeled")
 
     def __init__(
         self, data: Any, laws: Any, unlabeled: Any, learner: Any, n_resamples: int | None, missing: str, **common: Any
@@ -81,32 +82,25 @@ class ModelXTest(IndependenceTest):
         self.learner = parse_learner(learner, self.seed)
         self.known = KnownLaws(self.table, laws, missing)
         self.unlabeled: Any = None if unlabeled is None else self.table.coded_alike(unlabeled, "unlabeled")
-        self._learner_text = describe(self.learner)
 
-    def unlabeled_rows(self, j: int, positions: Positions) -> np.ndarray:
+    def unlabeled_rows(self, j: int, query: Query) -> np.ndarray:
         """The unlabeled rows that help to fit column j on a query's Z.
 
         There are none if the query loses rows, since the law among the rest may differ from theirs.
         """
-        loses_rows = self.table.complete_rows(positions) is not None and not self.known.ignorable
-        if self.unlabeled is None or loses_rows:
+        if self.unlabeled is None or (query.sample.gaps and not self.known.ignorable):
             return np.zeros(0, np.intp)
-        rows = self.unlabeled.complete_rows((j, *positions[2:]))
-        return np.arange(self.unlabeled.n_rows) if rows is None else rows
-
-    def rough_dependence(self, queries: np.ndarray) -> np.ndarray | None:
-        return super().rough_dependence(queries) if self.learner == "linear" else None
+        return Sample(self.unlabeled, (j, *query.z)).row_numbers
 
     def _settings(self, positions: Positions) -> bytes | None:
         known = self.known.find(positions)
         law = b"fitted" if known is None else known.law.fingerprint
-        if law is None or self._learner_text is None:
+        if law is None:
             return None
-        words = f"{self._learner_text} {self.n_resamples} {self.known.ignorable} {known and positions.index(known.x)}"
-        extra = [] if self.unlabeled is None else [self.unlabeled.columns[j].fingerprint for j in positions]
-        return b"".join([words.encode(), law, *extra])
+        unlabeled = b"" if self.unlabeled is None else Sample(self.unlabeled).fingerprint(positions)
+        return f"{known and positions.index(known.x)}".encode() + law + unlabeled
 
     def _options(self, rows: np.ndarray) -> dict[str, Any]:
-        missing = "ignorable" if self.known.ignorable else "informative"
-        shared = {"laws": self.known.laws, "unlabeled": self.unlabeled, "learner": self.learner}
-        return shared | {"n_resamples": self.n_resamples, "missing": missing}
+        """What was given may have been an iterator, or have changed since."""
+        as_read = {"laws": self.known.laws, "unlabeled": self.unlabeled, "learner": self.learner}
+        return {name: value for name, value in as_read.items() if name in self._built_with.given}

@@ -1,47 +1,50 @@
 """One canonical query, as a test's hook receives it."""
 
-from functools import cached_property
-from typing import Any
-
 import numpy as np
 
-from ci_plugins.models.gram import Geometry
-from ci_plugins.models.residuals import content_generator
-from ci_plugins.table import Column, Table
+from ci_plugins.models.conditions import Conditions
+from ci_plugins.models.geometry import Geometry
+from ci_plugins.models.gram import Gram
+from ci_plugins.table import Column, Positions, Sample
 
 
 class Query:
     """Is column `x` independent of `y` given `z`? The pair and the set are in content order."""
 
-    def __init__(self, table: Table, positions: tuple[int, ...], geometry: Geometry, seed: int) -> None:
-        self.table = table
+    def __init__(self, gram: Gram, positions: Positions, seed: int, geometry: Geometry | None = None) -> None:
+        self.table = gram.table
         self.positions = positions
         self.x, self.y, self.z = positions[0], positions[1], positions[2:]
-        self.geometry = geometry
-        self.n = int(geometry.n)
-        self.seed = seed
+        self._gram, self._seed, self._geometry = gram, seed, geometry
+        self._sample: Sample | None = None
 
-    @cached_property
-    def gaps(self) -> tuple[int, ...]:
-        return () if self.n == self.table.n_rows else self.table.gaps(self.positions)
+    @property
+    def sample(self) -> Sample:
+        """The complete rows."""
+        if self._sample is None:
+            self._sample = Sample(self.table, self.positions)
+        return self._sample
 
-    @cached_property
-    def rows(self) -> np.ndarray | None:
-        """The complete rows, or None if all are."""
-        return self.table.complete_rows(self.gaps)
+    @property
+    def n(self) -> int:
+        return self.sample.n if self._geometry is None else int(self._geometry.n)
+
+    @property
+    def geometry(self) -> Geometry:
+        if self._geometry is None:
+            self._geometry = Geometry.of_one(self._gram.records(np.array([self.positions], np.int64)).item())
+        return self._geometry
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions(self.sample, self.z, self.geometry.delicate > 0)
+
+    def other(self, end: int) -> int:
+        return self.y if end == self.x else self.x
 
     def column(self, position: int) -> Column:
         """A column on the complete rows."""
-        return self.table.columns[position].take(self.rows)
+        return self.sample.column(position)
 
     def generator(self) -> np.random.Generator:
-        return content_generator(self.seed, *(self.table.columns[j] for j in self.positions))
-
-
-def too_few_rows(shape: Geometry) -> Any:
-    spare = shape.n - shape.rank_z
-    return (shape.levels_x < 2) | (shape.levels_y < 2) | (spare <= shape.rank_x) | (spare <= shape.rank_y) | (spare < 2)
-
-
-def determined(shape: Geometry) -> Any:
-    return (shape.recoded > 0) | (shape.rank_x == 0) | (shape.rank_y == 0)
+        return self.sample.generator(self._seed, self.positions)

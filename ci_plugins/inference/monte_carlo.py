@@ -19,9 +19,9 @@ def drawn(draw: Callable[[int], np.ndarray], n_draws: int, cells_per_draw: int) 
 
 
 def log_pvalue(observed: float, draws: np.ndarray) -> float:
-    """(1 + the draws that are at least as large) / (1 + the draws). A draw of NaN counts as large."""
+    """(1 + the draws that are at least as large) / (1 + the draws)."""
     slack = _TIE * abs(observed) if math.isfinite(observed) else 0.0
-    return math.log((1 + np.count_nonzero(~(draws < observed - slack))) / (1 + len(draws)))
+    return math.log((1 + np.count_nonzero(draws >= observed - slack)) / (1 + len(draws)))
 
 
 def extremeness(sums: np.ndarray) -> np.ndarray:

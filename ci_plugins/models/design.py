@@ -1,4 +1,4 @@
-"""The design matrix: an intercept, one row per number, and indicators for all levels but the first."""
+"""Features in the compact form that the likelihoods read: repeated rows once, and large labels as codes."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
+from ci_plugins.models.features import Features
 from ci_plugins.table import Column
 
 _MOST_DENSE_LEVELS = 5
@@ -36,18 +37,20 @@ class Design:
     @classmethod
     def of(cls, columns: Sequence[Column], n_rows: int, rows: np.ndarray | None = None) -> "Design":
         """Build the design on `rows`, which are `n_rows` in number and have no missing cell."""
-        blocks, codes, places, width = [ones(n_rows)[None]], [], [0], 1
+        dense, cells, codes, places, width = [], [], [], [0], 1
         for column in columns:
+            n_features = len(column.levels) - 1 if column.is_label else 1
+            own = column.codes if column.is_label else column.encoded
+            own = own if rows is None else own[rows]
             if len(column.levels) > _MOST_DENSE_LEVELS:
-                cells = column.codes if rows is None else column.codes[rows]
-                codes.append(np.where(cells > 0, cells + np.int32(width - 1), np.int32(-1)))
-                width += len(column.levels) - 1
+                codes.append(np.where(own > 0, own + np.int32(width - 1), np.int32(-1)))
             else:
-                blocks.append(column.features if rows is None else column.features.take(rows, axis=1))
-                places += range(width, width + len(blocks[-1]))
-                width += len(blocks[-1])
+                dense.append(column)
+                cells.append(own)
+                places += range(width, width + n_features)
+            width += n_features
         sparse = np.array(codes) if codes else np.empty((0, n_rows), np.int32)
-        return cls(np.concatenate(blocks), np.array(places), sparse, width)
+        return cls(Features.of(dense)(cells, n_rows), np.array(places), sparse, width)
 
     @classmethod
     def of_matrix(cls, matrix: np.ndarray) -> "Design":
@@ -63,11 +66,6 @@ class Design:
         matrix[self.dense_features] = self.dense
         matrix[self.sparse, np.arange(matrix.shape[1])] = 1.0
         return matrix[:-1]
-
-
-def owners(columns: Sequence[Column]) -> list[int]:
-    """For each feature after the intercept, which of the columns it comes from."""
-    return [j for j, column in enumerate(columns) for _ in range(len(column.levels) - 1 if column.is_label else 1)]
 
 
 def distinct_rows(columns: Sequence[Column], rows: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray]:

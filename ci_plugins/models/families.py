@@ -39,9 +39,14 @@ class Family(ABC):
     def marginal(self) -> np.ndarray:
         """The coefficients of the fit with no predictors."""
 
+    @staticmethod
     @abstractmethod
-    def predict(self, coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
+    def predict(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
         """Class probabilities, or the mean, with one column for each column of `features`."""
+
+    def total_variance(self, information: np.ndarray) -> float:
+        """The response's variance under the model, summed over the rows, where that is at hand."""
+        return np.nan
 
     def padded(self, coefficients: np.ndarray) -> np.ndarray:
         longer = np.zeros(self.size)
@@ -85,17 +90,19 @@ class Multinomial(Family):
         totals = self._class_totals()
         return np.log(totals[1:] / totals[0])
 
-    def predict(self, coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
-        return class_probabilities(coefficients, features)
+    def total_variance(self, information: np.ndarray) -> float:
+        """The sum of p (1 - p) over rows and classes, from the intercepts' block. Class 0's is the block's sum."""
+        intercepts = information[: self.n_classes - 1, : self.n_classes - 1].tolist()
+        return sum(row[k] + sum(row) for k, row in enumerate(intercepts))
 
-
-def class_probabilities(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
-    shares = np.zeros((len(coefficients) // len(features) + 1, features.shape[1]))
-    shares[1:] = coefficients.reshape(len(features), -1).T @ features
-    shares -= shares.max(axis=0)
-    np.exp(shares, out=shares)
-    shares /= shares.sum(axis=0)
-    return shares
+    @staticmethod
+    def predict(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
+        shares = np.zeros((len(coefficients) // len(features) + 1, features.shape[1]))
+        shares[1:] = coefficients.reshape(len(features), -1).T @ features
+        shares -= shares.max(axis=0)
+        np.exp(shares, out=shares)
+        shares /= shares.sum(axis=0)
+        return shares
 
 
 class ProportionalOdds(Family):
@@ -139,8 +146,9 @@ class ProportionalOdds(Family):
         cumulative = np.cumsum(self._class_totals())
         return np.log(cumulative[:-1] / (cumulative[-1] - cumulative[:-1]))
 
-    def predict(self, coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
-        n_cuts = self.n_classes - 1
+    @staticmethod
+    def predict(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
+        n_cuts = len(coefficients) - len(features) + 1
         cumulative = expit(coefficients[:n_cuts, None] - coefficients[n_cuts:] @ features[1:])
         return np.maximum(np.diff(cumulative, axis=0, prepend=0.0, append=1.0), 0.0)
 
@@ -169,13 +177,14 @@ class Poisson(Family):
     def marginal(self) -> np.ndarray:
         return np.log([max(np.average(self.response, weights=self.weights), 1e-9)])
 
-    def predict(self, coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
+    @staticmethod
+    def predict(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
         return np.exp(np.clip(coefficients @ features, -300, 300))[None]
 
 
 FAMILIES: dict[Kind, type[Family]] = {
-    "binary": Multinomial,
-    "categorical": Multinomial,
-    "ordinal": ProportionalOdds,
-    "count": Poisson,
+    Kind.BINARY: Multinomial,
+    Kind.CATEGORICAL: Multinomial,
+    Kind.ORDINAL: ProportionalOdds,
+    Kind.COUNT: Poisson,
 }

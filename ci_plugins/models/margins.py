@@ -1,10 +1,9 @@
 """Observed against expected counts, for a label that joins a multinomial model."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ci_plugins.models.families import Multinomial
 from ci_plugins.numerics.compiled import Kernel
 
 _EMPTY_CELL = 1e-9  # the count that an empty cell is brought down to
@@ -16,7 +15,7 @@ class Matched(NamedTuple):
     x_squared: float
 
 
-def match_margins(family: Multinomial, smaller: np.ndarray, n_levels: int) -> Matched:
+def match_margins(family: Any, smaller: np.ndarray, n_levels: int) -> Matched:
     """One step of proportional fitting for the design's last predictor, from the fit without it.
 
     The step gains at least G² / 2, is exact for a lone predictor, and takes empty cells straight to

@@ -10,6 +10,7 @@ _TOLERANCE = 2e-7  # on the decrement, which is about twice the log-likelihood s
 _MOST_STEPS = 100
 _MOST_HALVINGS = 40
 _DAMPING = 1e-12
+_CLOSE_ENOUGH = 1e-3  # a climb that rounding stops with a smaller decrement has converged all the same
 
 
 class Point(NamedTuple):
@@ -20,10 +21,11 @@ class Point(NamedTuple):
     information: np.ndarray
 
 
-class Fit(NamedTuple):
+class Summit(NamedTuple):
     coefficients: np.ndarray
     log_likelihood: float
     information: np.ndarray  # at the last point evaluated
+    converged: bool  # or stopped early, on purpose
 
 
 Likelihood = Callable[[np.ndarray], Point]
@@ -40,10 +42,10 @@ def solve_information(information: np.ndarray, right: np.ndarray) -> np.ndarray:
         if not failed:
             return solution
         damping *= 100
-    return np.zeros_like(right)
+    return np.full_like(right, np.nan)
 
 
-def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, at: Point | None = None) -> Fit:
+def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, at: Point | None = None) -> Summit:
     """Climb from `start`, where the likelihood is `at` if that is known already.
 
     The climb ends early once the log-likelihood passes `enough`. Every step gains, so the value
@@ -53,11 +55,11 @@ def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, 
     previous, length = np.inf, 1.0
     for _ in range(_MOST_STEPS):
         if point.log_likelihood > enough:
-            break
+            return Summit(coefficients, point.log_likelihood, point.information, True)
         step = solve_information(point.information, point.gradient)
         decrement = float(step @ point.gradient)
         if decrement < _TOLERANCE:
-            return Fit(coefficients + step, point.log_likelihood + decrement / 2, point.information)
+            return Summit(coefficients + step, point.log_likelihood + decrement / 2, point.information, True)
         # Under separation the maximum is at infinity, and a plain step only cuts the decrement by a
         # factor of e. Every other step is then a long one.
         creeping = length == 1.0 and 0.25 * previous < decrement < min(0.6 * previous, 1.0)
@@ -74,7 +76,7 @@ def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, 
         coefficients, point = trial, reached
         if stalled:
             break
-    return Fit(coefficients, point.log_likelihood, point.information)
+    return Summit(coefficients, point.log_likelihood, point.information, previous < _CLOSE_ENOUGH)
 
 
 def with_prior(likelihood: Likelihood, precision: np.ndarray, centre: np.ndarray | float = 0.0) -> Likelihood:

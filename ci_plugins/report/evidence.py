@@ -6,28 +6,28 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from ci_plugins.independence.anytime.monitor import SequentialTest
 from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished
 
 
-def plot_evidence(monitor: SequentialTest, path: Path, ax: Any) -> Any:
+def plot_evidence(
+    question: str, log_e_path: np.ndarray, alpha: float, stopped_at: int | None, path: Path, ax: Any
+) -> Any:
     ax = axes(ax, 6.4, 3.6)
-    decades, threshold = np.append(0.0, monitor.log_e_path) / math.log(10), -math.log10(monitor.alpha)
+    decades, threshold = np.append(0.0, log_e_path) / math.log(10), -math.log10(alpha)
     ax.axhline(0, color=MUTED, linewidth=0.6)
     ax.plot(decades, color=ACCENT, linewidth=1.3, label="e-value")
-    ax.axhline(threshold, color=WARM, linestyle="--", linewidth=1, label=f"threshold, 1/α = {1 / monitor.alpha:g}")
-    if monitor.stopped_at:
+    ax.axhline(threshold, color=WARM, linestyle="--", linewidth=1, label=f"threshold, 1/α = {1 / alpha:g}")
+    if stopped_at:
         ax.plot(
-            monitor.stopped_at,
-            decades[monitor.stopped_at],
+            stopped_at,
+            decades[stopped_at],
             "o",
             color=WARM,
-            label=f"reached at row {monitor.stopped_at:,}",
+            label=f"reached at row {stopped_at:,}",
         )
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True))  # logs by hand: an e-value can exceed any float
     ax.yaxis.set_major_formatter(lambda value, _: f"$10^{{{value:g}}}$")
     ax.set(xlabel="rows", ylabel="evidence against independence")
-    given = f" given {', '.join(map(str, monitor.z))}" if monitor.z else ""
-    ax.set_title(f"{monitor.x} and {monitor.y}{given}", loc="left", wrap=True, **PLAIN)
+    ax.set_title(question, loc="left", wrap=True, **PLAIN)
     ax.legend(frameon=False)
     return finished(ax, path)

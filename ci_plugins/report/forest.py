@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ci_plugins.effects.result import EffectSet
+from ci_plugins.effects.record import EffectRecord
 from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished
 
 _MOST_STRUCTURES = 10
 
 
-def plot_effect(effect: EffectSet, path: Path, ax: Any) -> Any:
+def plot_effect(effect: EffectRecord, path: Path, ax: Any) -> Any:
     lone_zero = [(0.0, 0.0)] * (effect.zero_plausible and not any(low <= 0 <= high for low, high in effect.intervals))
     rows = [
         (

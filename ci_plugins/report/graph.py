@@ -1,5 +1,6 @@
 """Draw a discovered graph: named boxes, every mark of a PAG, and tiers as layers."""
 
+from collections.abc import Hashable, Sequence
 from textwrap import fill
 from typing import Any
 
@@ -10,21 +11,20 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
 from matplotlib.textpath import text_to_path
 
-from ci_plugins.graphs.marked import ARROW, CIRCLE
+from ci_plugins.graphs.marked import ARROW, CIRCLE, MarkedGraph
 from ci_plugins.report.canvas import ACCENT, INK, MUTED, PLAIN, WARM, Path, axes, finished
 from ci_plugins.report.layout import place, route
-from ci_plugins.search.discovery import Discovery
 
 _FONT = 10.0
 _MARGIN = 14.0
 
 
-def plot_graph(found: Discovery, path: Path, ax: Any) -> Any:
-    marks, tier = found.graph.marks, found.search.knowledge.tier
-    edges = [(a, b) for a, b in found.graph.ends() if a < b]
+def plot_graph(names: Sequence[Hashable], marked: MarkedGraph, tier: np.ndarray, path: Path, ax: Any) -> Any:
+    marks = marked.marks
+    edges = [(a, b) for a, b in marked.ends() if a < b]
     graph = nx.empty_graph(len(marks))
     graph.add_edges_from(edges)
-    labels = [fill(str(name), 18, max_lines=5, placeholder="…") for name in found.names]
+    labels = [fill(str(name), 18, max_lines=5, placeholder="…") for name in names]
     sizes = np.array([_box_size(label) for label in labels])
     layer = None if np.isnan(tier).all() else np.nan_to_num(tier, nan=np.inf)
     centres = place(graph, sizes, layer)

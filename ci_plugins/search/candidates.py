@@ -51,8 +51,9 @@ class Pools:
 
     def _pieces(self, pairs: np.ndarray, size: int) -> Iterator[Batch]:
         if size == 0:
-            if not self.n_spent:
-                yield np.arange(len(pairs)), np.empty((len(pairs), 0), np.intp)
+            for begin in () if self.n_spent else range(0, len(pairs), _BATCH):
+                owners = np.arange(begin, min(begin + _BATCH, len(pairs)))
+                yield owners, np.empty((len(owners), 0), np.intp)
             return
         for begin, part in _in_parts(pairs):
             members = self.members(part)

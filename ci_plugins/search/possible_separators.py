@@ -11,10 +11,12 @@ import networkx as nx
 import numpy as np
 
 from ci_plugins.graphs.marked import reach
+from ci_plugins.graphs.triples import Triples
 from ci_plugins.search.candidates import Pools
-from ci_plugins.search.separators import Pair
+from ci_plugins.search.colliders import judge_triples
+from ci_plugins.search.inquiry import Inquiry
+from ci_plugins.search.record import Pair
 from ci_plugins.search.skeleton import Skeleton
-from ci_plugins.search.triples import Triples
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,9 @@ class _Listed:
 
 
 def possible_separators(skeleton: Skeleton) -> Pools:
-    triples = Triples(skeleton, trust_skeleton=True)
+    triples = judge_triples(skeleton, trust_skeleton=True)
     neighbours, adjacent = skeleton.neighbours(), skeleton.adjacent
-    barred = _sure_arrowheads(triples)
+    barred = _sure_arrowheads(skeleton.inquiry, triples)
     possible_parents = [[b for b in around if (a, b) not in barred] for a, around in enumerate(neighbours)]
     ancestors = [reach([a], possible_parents.__getitem__) for a in range(len(neighbours))]
 
@@ -52,7 +54,7 @@ def possible_separators(skeleton: Skeleton) -> Pools:
         return list({b for _, b in seen})
 
     listed = {}
-    for edges in nx.biconnected_component_edges(nx.Graph(np.argwhere(adjacent | skeleton.banned).tolist())):
+    for edges in nx.biconnected_component_edges(nx.Graph(np.argwhere(adjacent | skeleton.untested).tolist())):
         block = {node for edge in edges for node in edge}
         for x, y in map(sorted, edges):
             allowed = set(np.flatnonzero(skeleton.knowledge.conditionable(np.array([[x, y]]))[0]).tolist())
@@ -61,11 +63,13 @@ def possible_separators(skeleton: Skeleton) -> Pools:
     return Pools(_Listed(Pools.neighbours(adjacent, skeleton.knowledge), listed), n_spent=2)
 
 
-def _sure_arrowheads(triples: Triples) -> set[Pair]:
+def _sure_arrowheads(inquiry: Inquiry, triples: Triples) -> set[Pair]:
     """Pairs (a, b) where b is no ancestor of a, even if the skeleton still has false edges.
 
     A collider shows that only if b depends on both ends given their separating set (Colombo et al., 2012).
     """
-    arms = [(end, b, *given) for a, b, c, given, _ in triples.colliders for end in (a, c)]
-    in_doubt = triples.skeleton.inquiry.separates_each(arms).reshape(-1, 2).sum(axis=1)
-    return {(end, b) for (a, b, c, *_), doubt in zip(triples.colliders, in_doubt) if not doubt for end in (a, c)}
+    arms = [(end, b, *given) for a, b, c, given in triples.colliders for end in (a, c)]
+    width = max(map(len, arms), default=2)
+    padded = np.array([arm + (-1,) * (width - len(arm)) for arm in arms], np.intp).reshape(-1, width)
+    is_sure = ~inquiry.separates_padded(padded).reshape(-1, 2).any(axis=1)
+    return {(end, b) for end, b in padded[is_sure.repeat(2), :2].tolist()}

@@ -1,19 +1,12 @@
 """Among a pair's conditioning sets, find the first that separates it, or the one that comes nearest."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from ci_plugins.search.candidates import Batch
 from ci_plugins.search.inquiry import Inquiry
-
-Pair = tuple[int, int]
-
-
-class Attempt(NamedTuple):
-    pvalue: float
-    given: tuple[int, ...]
+from ci_plugins.search.record import Attempt
 
 
 def ranked(owners: np.ndarray, rough: np.ndarray | None) -> np.ndarray:
@@ -39,21 +32,38 @@ def first_separators(inquiry: Inquiry, batches: Iterable[Batch], n_pairs: int, s
     return found
 
 
-def nearest_separators(inquiry: Inquiry, batches: Iterable[Batch], n_pairs: int) -> list[Attempt]:
+def nearest_separators(inquiry: Inquiry, batches: Callable[[], Iterable[Batch]], n_pairs: int) -> list[Attempt]:
     """For each pair the set with the largest p-value, or NaN if no query has an answer.
 
     Only the likeliest set is worked out exactly at first. The rest need only be shown to fall short.
     """
-    best = [Attempt(np.nan, ())] * n_pairs
-    for owners, queries in batches:
+    best = np.full(n_pairs, np.nan)
+    sets: list[tuple[int, ...]] = [()] * n_pairs
+
+    def challenge(owners: np.ndarray, queries: np.ndarray) -> None:
+        contends = np.isnan(best[owners])
+        contends[~contends] = inquiry.separates(queries[~contends], np.maximum(best[owners[~contends]], 1e-300))
+        owners, queries = owners[contends], queries[contends]
+        for owner, pvalue, query in zip(owners.tolist(), inquiry.pvalues(queries).tolist(), queries.tolist()):
+            if pvalue >= 0 and not pvalue <= best[owner]:
+                best[owner], sets[owner] = pvalue, tuple(query[2:])
+
+    for owners, queries in _likeliest(inquiry, batches(), n_pairs):
+        challenge(owners, queries)
+    for owners, queries in batches():
         places = ranked(owners, inquiry.rough_dependence(queries))
-        for chosen in (np.flatnonzero(places == 0), np.flatnonzero(places > 0)):
-            bars = np.array([attempt.pvalue for attempt in best])[owners[chosen]]
-            contenders = np.isnan(bars)
-            raised = np.maximum(bars[~contenders], 1e-300)
-            contenders[~contenders] = inquiry.separates(queries[chosen[~contenders]], raised)
-            chosen = chosen[contenders]
-            for i, pvalue in zip(chosen.tolist(), inquiry.pvalues(queries[chosen]).tolist()):
-                if pvalue >= 0 and not pvalue <= best[owners[i]].pvalue:
-                    best[owners[i]] = Attempt(pvalue, tuple(queries[i, 2:].tolist()))
-    return best
+        for chosen in (places == 0, places > 0):
+            challenge(owners[chosen], queries[chosen])
+    return [Attempt(pvalue, given) for pvalue, given in zip(best.tolist(), sets)]
+
+
+def _likeliest(inquiry: Inquiry, batches: Iterable[Batch], n_pairs: int) -> list[Batch]:
+    """Each pair's query with the least rough dependence, if the test can tell."""
+    least, leaders = np.full(n_pairs, np.inf), []
+    for owners, queries in batches:
+        if (rough := inquiry.rough_dependence(queries)) is None:
+            return []
+        first = ranked(owners, rough) == 0
+        np.fmin.at(least, owners[first], rough[first])
+        leaders.append((owners[first], queries[first], rough[first]))
+    return [(owners[rough == least[owners]], queries[rough == least[owners]]) for owners, queries, rough in leaders]

@@ -7,21 +7,29 @@ import numpy as np
 
 from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.search.candidates import Batch, Pools, count_sets
+from ci_plugins.search.forecast import Forecast
 from ci_plugins.search.inquiry import Inquiry
-from ci_plugins.search.separators import Pair, first_separators
+from ci_plugins.search.record import Pair, ordered
+from ci_plugins.search.separators import first_separators
 
 
 class Skeleton:
     """The adjacencies, and the record of how they came about."""
 
-    def __init__(self, inquiry: Inquiry, knowledge: Knowledge, max_depth: int | None) -> None:
+    def __init__(
+        self, inquiry: Inquiry, knowledge: Knowledge, max_depth: int | None, allows_hidden_causes: bool
+    ) -> None:
         self.inquiry = inquiry
         self.knowledge = knowledge
         self.max_depth = max_depth
-        self.banned = knowledge.barred & knowledge.barred.T
+        # Two columns that cannot cause each other may still share a hidden cause.
+        self.banned = np.zeros_like(knowledge.barred) if allows_hidden_causes else knowledge.barred & knowledge.barred.T
+        self.untested = np.zeros_like(self.banned)
+        self.why_untested: dict[Pair, str] = {}
+        self._forecast = Forecast(max_depth)
         self.adjacent = ~self.banned & ~np.eye(len(self.banned), dtype=bool)
         self.steps: list[tuple[Pools, int]] = []
-        self._separators: dict[Pair, tuple[int, ...]] = {}  # the empty set, which most pairs have, is left out
+        self.separators: dict[Pair, tuple[int, ...]] = {}  # the empty set, which most pairs have, is left out
 
     def prune_by_neighbours(self) -> None:
         self.prune("Skeleton", lambda: Pools.neighbours(self.adjacent, self.knowledge), 0)
@@ -34,30 +42,40 @@ class Skeleton:
             pool_sizes = pools.sizes(pairs) if size else np.array([len(pairs)])
             if size and len(pool_sizes) <= size:
                 return
-            self.inquiry.forecast(pool_sizes, size, self.max_depth, self.hub)
+            self.forecast(pairs, pool_sizes, size)
             self.inquiry.begin(f"{title}, depth {size}", count_sets(pool_sizes, size))
             found = first_separators(self.inquiry, pools.batches(pairs, size), len(pairs), size)
             removed = found[:, -1] > 0
             x, y = pairs[removed].T
             self.adjacent[x, y] = self.adjacent[y, x] = False
             if size:
-                self._separators.update(zip(zip(x.tolist(), y.tolist()), map(tuple, found[removed, :-1].tolist())))
+                self.separators.update(zip(zip(x.tolist(), y.tolist()), map(tuple, found[removed, :-1].tolist())))
+            else:
+                self._set_aside_untested(pairs[~removed])
             self.steps.append((pools, size))
 
     def separator(self, x: int, y: int) -> tuple[int, ...] | None:
         """The set that removed the edge, or None if no test did."""
-        if self.adjacent[x, y] or self.banned[x, y]:
+        if self.adjacent[x, y] or self.banned[x, y] or self.untested[x, y]:
             return None
-        return self._separators.get((min(x, y), max(x, y)), ())
+        return self.separators.get(ordered(x, y), ())
 
     def tried(self, pairs: np.ndarray) -> Iterator[Batch]:
         """Every query that these surviving edges went through."""
         for pools, size in self.steps:
             yield from pools.batches(pairs, size)
 
-    @property
-    def hub(self) -> int:
-        return int(self.adjacent.sum(axis=1).argmax())
+    def forecast(self, pairs: np.ndarray, pool_sizes: np.ndarray, size: int, is_ranking: bool = False) -> None:
+        work = self.inquiry.test.work_per_query(self.inquiry.order[pairs], is_ranking) if size else 0.0
+        self._forecast.check(pool_sizes, size, work, self.inquiry.names[self.adjacent.sum(axis=1).argmax()])
+
+    def _set_aside_untested(self, pairs: np.ndarray) -> None:
+        """A pair with no answer given nothing has none given more, on the same rows or fewer."""
+        for i, status in self.inquiry.test.faults_of(self.inquiry.order[pairs]).items():
+            x, y = pairs[i].tolist()
+            self.why_untested[x, y] = status
+            self.untested[x, y] = self.untested[y, x] = True
+        self.adjacent &= ~self.untested
 
     def neighbours(self) -> list[list[int]]:
         return [np.flatnonzero(row).tolist() for row in self.adjacent]

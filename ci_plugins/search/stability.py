@@ -9,19 +9,21 @@ import pandas as pd
 from ci_plugins.errors import check_whole
 from ci_plugins.graphs.export import listed_edges
 from ci_plugins.graphs.marked import ARROW, MarkedGraph
-from ci_plugins.search.choice import AnyTest
-from ci_plugins.search.run import Search, progress_bar
-from ci_plugins.search.workers import Workers
+from ci_plugins.independence.runner import Runner
+from ci_plugins.search.inquiry import progress_bar
+from ci_plugins.search.plan import Plan
+from ci_plugins.search.run import Search
+from ci_plugins.table import Sample
 
 
-def stability(
-    search: Search, test: AnyTest, graph: MarkedGraph, n_resamples: int, n_jobs: int, seed: int, progress: bool
-) -> pd.DataFrame:
+def stability(plan: Plan, graph: MarkedGraph, n_resamples: int, n_jobs: int | None, seed: int | None) -> pd.DataFrame:
     check_whole("n_resamples", n_resamples, 1)
-    names = search.names.names
-    seeds = np.random.SeedSequence(seed).spawn(n_resamples)
-    with Workers(test, n_jobs) as workers, progress_bar(total=n_resamples, desc="Halves", disable=not progress) as bar:
-        halves = workers.each(partial(_search_half, search), seeds, bar)
+    names, seeds = plan.table.names, np.random.SeedSequence(plan.seed_or(seed)).spawn(n_resamples)
+    with (
+        plan.workers(n_jobs) as workers,
+        progress_bar(total=n_resamples, desc="Halves", disable=not plan.progress) as bar,
+    ):
+        halves = workers.each(partial(_search_half, plan.search), seeds, bar)
     edges = Counter(end for half in halves for end in half.ends())
     heads = Counter((a, b) for half in halves for a, b in half.ends() if half.marks[a][b] == ARROW)
     listed = listed_edges(names, graph)
@@ -34,9 +36,6 @@ def stability(
     return pd.DataFrame(rows, columns=["source", "target", "kind", "share", "forward", "backward"])
 
 
-def _search_half(search: Search, test: AnyTest, seed: np.random.SeedSequence) -> MarkedGraph:
-    """Rows are drawn without replacement: a repeated row makes unrelated columns look dependent."""
-    n_rows = test.table.n_rows
-    half = test.on_rows(np.sort(np.random.default_rng(seed).permutation(n_rows)[: (n_rows + 1) // 2]))
-    half.warns = False
-    return search.run(half)[0]
+def _search_half(search: Search, runner: Runner, seed: np.random.SeedSequence) -> MarkedGraph:
+    rows = Sample(runner.table).half(np.random.default_rng(seed))
+    return search.graph(runner.test.on_rows(rows).runner)

@@ -12,10 +12,9 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from ci_plugins.errors import OptionError
-from ci_plugins.independence.base import IndependenceTest
 from ci_plugins.independence.regression import RegressionCI
-from ci_plugins.search.choice import AnyTest
-from ci_plugins.search.run import one_blas_thread
+from ci_plugins.independence.runner import Runner
+from ci_plugins.numerics.threads import one_blas_thread
 
 _START_AFTER_SECONDS = 3.0  # about what starting a process takes, so a shorter job never does
 _WAIT_FOR_START = 0.0  # the job goes on here meanwhile
@@ -23,23 +22,28 @@ _LEAST_SECONDS_TO_SHARE = 0.05
 _SECONDS_PER_SHARE = 0.3
 _ROWS_FOR_THREADS = 30_000  # from here on, nearly all time is spent in loops that release the interpreter
 
-_own: dict[str, AnyTest] = {}  # the tests of this process's jobs, which its threads use as they are
-_held: dict[str, AnyTest] = {}  # in a worker process: a copy of the test of the job in hand
+_own: dict[str, Runner] = {}  # the tests of this process's jobs, which its threads use as they are
+_held: dict[str, Runner] = {}  # in a worker process: a copy of the test of the job in hand
+
+
+def check_n_jobs(n_jobs: int) -> None:
+    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise OptionError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
 
 
 class Workers:
     """A test whose batches go to other workers, once the job has proved long enough.
 
     The test goes out with one job for each worker, and again only if a worker reports that it lacks
-    it, as one does that replaces a dead one. Workers send back what they add to the cache.
+    it, as one does that replaces a dead one. Workers send back what they add to the cache. The clock
+    decides only who works on a query, and never its answer.
     """
 
-    def __init__(self, test: AnyTest, n_jobs: int) -> None:
-        if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
-            raise OptionError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
-        self.test = test
+    def __init__(self, runner: Runner, n_jobs: int) -> None:
+        check_n_jobs(n_jobs)
+        self.runner = runner
         self.n_workers = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)
-        self._prefers_threads = isinstance(test, IndependenceTest) and test.table.n_rows >= _ROWS_FOR_THREADS
+        self._prefers_threads = runner.test.is_thread_safe and runner.table.n_rows >= _ROWS_FOR_THREADS
         self._began = time.perf_counter()
         self._token = uuid.uuid4().hex
         self._starting: Future | None = None
@@ -47,7 +51,7 @@ class Workers:
         self._first_sample = 4
 
     def __enter__(self) -> Workers:
-        _own[self._token] = self.test
+        _own[self._token] = self.runner
         return self
 
     def __exit__(self, *details: Any) -> None:
@@ -61,10 +65,16 @@ class Workers:
         return self._by_rows("pvalues", queries)
 
     def rough_dependence(self, queries: np.ndarray) -> np.ndarray | None:
-        return self.test.rough_dependence(queries)
+        return self.runner.rough_dependence(queries)
+
+    def faults_of(self, queries: np.ndarray) -> dict[int, str]:
+        return self.runner.faults_of(queries)
+
+    def work_per_query(self, pairs: np.ndarray, is_ranking: bool) -> float:
+        return self.runner.work_per_query(pairs, is_ranking)
 
     def each(self, task: Callable[..., Any], jobs: Sequence[Any], bar: Any) -> list[Any]:
-        """`task(test, job)` for each job, in order."""
+        """`task(runner, job)` for each job, in order."""
         found: list[Any] = []
         seconds_each = 0.0
         while waiting := jobs[len(found) :]:
@@ -72,7 +82,7 @@ class Workers:
             if self._is_ready(seconds_each * len(waiting)):
                 more = self._share(task, [(job,) for job in waiting[: 8 * self.n_workers]])
             else:
-                more = [task(self.test, waiting[0])]
+                more = [task(self.runner, waiting[0])]
             seconds_each = (time.perf_counter() - began) / len(more)
             found += more
             bar.update(len(more))
@@ -80,7 +90,7 @@ class Workers:
 
     def _by_rows(self, method: str, *arrays: np.ndarray) -> np.ndarray:
         """Work here through growing samples, until what is left is clearly worth sharing."""
-        answer, queries = getattr(self.test, method), arrays[0]
+        answer, queries = getattr(self.runner, method), arrays[0]
         if self.n_workers == 1:
             return answer(*arrays)
         order = np.lexsort(queries.T)  # queries with one conditioning set share fits, so they go together
@@ -97,10 +107,10 @@ class Workers:
             if elapsed > 2e-3 and self._is_ready(remaining):
                 n_shares = self.n_workers * int(np.clip(remaining / _SECONDS_PER_SHARE, 2, 16))
                 shares = [[array[rows] for array in arrays] for rows in np.array_split(order[done:], n_shares)]
-                jobs = [(method, self.test.shared_fits(share[0]), *share) for share in shares if len(share[0])]
+                jobs = [(method, self.runner.shared_fits(share[0]), *share) for share in shares if len(share[0])]
                 for part, fits in self._share(_answer, jobs):
                     parts.append(part)
-                    self.test.adopt_fits(fits)
+                    self.runner.adopt_fits(fits)
                 break
             size *= 8 if elapsed < _SECONDS_PER_SHARE / 8 else 1
         return np.concatenate(parts)[np.argsort(order)]
@@ -122,14 +132,14 @@ class Workers:
     def _share(self, task: Callable[..., Any], jobs: list[tuple[Any, ...]]) -> list[Any]:
         replies: list[Any] = [None] * len(jobs)
         while waiting := [i for i, reply in enumerate(replies) if reply is None]:
-            test, chosen = (self.test, waiting[: self.n_workers]) if self._must_send else (None, waiting)
-            calls = [delayed(_work)(self._token, test, task, jobs[i]) for i in chosen]
+            runner, chosen = (self.runner, waiting[: self.n_workers]) if self._must_send else (None, waiting)
+            calls = [delayed(_work)(self._token, runner, task, jobs[i]) for i in chosen]
             for i, reply in zip(chosen, self._parallel(calls)):
                 replies[i] = reply
             self._must_send = any(replies[i] is None for i in chosen)
         for _, learnt, faults in replies:
-            self.test.cache.adopt(learnt)
-            self.test.faults.update(faults)
+            self.runner.cache.adopt(learnt)
+            self.runner.faults.update(faults)
         return [value for value, _, _ in replies]
 
 
@@ -138,18 +148,18 @@ def _warm_up() -> None:
     RegressionCI(np.sin(np.arange(12.0).reshape(6, 2) ** 2))(0, 1)
 
 
-def _work(token: str, test: AnyTest | None, task: Callable[..., Any], job: tuple[Any, ...]) -> Any:
+def _work(token: str, runner: Runner | None, task: Callable[..., Any], job: tuple[Any, ...]) -> Any:
     if token in _own:
         return task(_own[token], *job), [], {}
-    if test is not None:
+    if runner is not None:
         _held.clear()
-        _held[token] = test
-    if (test := _held.get(token)) is None:
+        _held[token] = runner
+    if (runner := _held.get(token)) is None:
         return None
-    with one_blas_thread(), test.cache.journal() as learnt:
-        return task(test, *job), learnt, test.faults
+    with one_blas_thread(), runner.cache.journal() as learnt:
+        return task(runner, *job), learnt, runner.faults
 
 
-def _answer(test: AnyTest, method: str, fits: Any, *arrays: np.ndarray) -> tuple[np.ndarray, Any]:
-    test.adopt_fits(fits)
-    return getattr(test, method)(*arrays), test.shared_fits(arrays[0])
+def _answer(runner: Runner, method: str, fits: Any, *arrays: np.ndarray) -> tuple[np.ndarray, Any]:
+    runner.adopt_fits(fits)
+    return getattr(runner, method)(*arrays), runner.shared_fits(arrays[0])

@@ -1,7 +1,9 @@
-"""A DataFrame or an array becomes typed columns."""
+"""A DataFrame, an array or a file becomes typed columns, and a sample of their rows."""
 
 from ci_plugins.table.column import Column, Kind
 from ci_plugins.table.diagnosis import Finding, diagnose
-from ci_plugins.table.table import Key, Names, Table, Types, as_frame
+from ci_plugins.table.names import Key, Names
+from ci_plugins.table.sample import Positions, Sample
+from ci_plugins.table.table import Table, Types, as_frame
 
-__all__ = ["Column", "Finding", "Key", "Kind", "Names", "Table", "Types", "as_frame", "diagnose"]
+__all__ = ["Column", "Finding", "Key", "Kind", "Names", "Positions", "Sample", "Table", "Types", "as_frame", "diagnose"]

@@ -2,40 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-Kind = Literal["continuous", "binary", "categorical", "ordinal", "count"]
-LABEL_KINDS = ("binary", "categorical", "ordinal")
+
+class Kind(str, Enum):
+    """A column's type."""
+
+    CONTINUOUS = "continuous"
+    BINARY = "binary"
+    CATEGORICAL = "categorical"
+    ORDINAL = "ordinal"
+    COUNT = "count"
+
+    def __str__(self) -> str:
+        return self.value
+
+    @cached_property
+    def is_label(self) -> bool:
+        """Its cells are levels, and not amounts."""
+        return self.is_unordered or self is Kind.ORDINAL
+
+    @cached_property
+    def is_unordered(self) -> bool:
+        return self in (Kind.BINARY, Kind.CATEGORICAL)
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
     """A column's cells as floats: numbers as they are, labels as positions in `levels`, NaN if missing.
 
-    Ordinal levels are in their order. Other levels go from the commonest to the rarest.
+    Ordinal levels are in their order. Other levels go from the commonest to the rarest. `ordered_levels`
+    holds them as the user would list them: as a Categorical does, or else sorted.
     """
 
     name: Hashable
     kind: Kind
     values: np.ndarray
     levels: tuple[Any, ...] = ()
+    ordered_levels: tuple[Any, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Column, (self.name, self.kind, self.values, self.levels)  # a worker derives the rest again
+        """A worker derives the rest again."""
+        return Column, (self.name, self.kind, self.values, self.levels, self.ordered_levels)
 
     def __len__(self) -> int:
         return len(self.values)
 
     @cached_property
     def is_label(self) -> bool:
-        return self.kind in LABEL_KINDS
+        return self.kind.is_label
 
     @cached_property
     def missing_rows(self) -> np.ndarray:
@@ -52,7 +75,7 @@ class Column:
     @cached_property
     def fingerprint(self) -> bytes:
         """A hash of the type and the content, and not of the name."""
-        digest = sha256(repr((self.kind, self.levels)).encode())
+        digest = sha256(repr((self.kind.value, self.levels)).encode())
         digest.update(np.ascontiguousarray(self.values).data)
         return digest.digest()
 
@@ -68,15 +91,14 @@ class Column:
             return self.values * 0.0
         middle = len(self.present) // 2
         centred = self.values / 2 - np.partition(self.present, middle)[middle] / 2
-        centred /= np.nanmax(np.abs(centred))  # squares of huge or tiny numbers stay in range
-        return centred / np.sqrt(np.nansum(centred * centred) / len(self.present))
+        centred /= np.fmax.reduce(np.abs(centred))  # squares of huge or tiny numbers stay in range
+        known = np.delete(centred, self.missing_rows) if len(self.missing_rows) else centred
+        return centred / np.sqrt(np.mean(known * known))
 
-    @cached_property
-    def features(self) -> np.ndarray:
-        """One row with the encoded number, or an indicator row for each level but the first."""
-        if self.is_label:
-            return (self.values == np.arange(1, len(self.levels))[:, None]).astype(float)
-        return self.encoded[None]
+    @property
+    def unit(self) -> float:
+        """How much of the number one unit of `encoded` is."""
+        return float(np.ptp(self.present / 2) / (np.nanmax(self.encoded) - np.nanmin(self.encoded)) * 2)
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -96,25 +118,27 @@ class Column:
 
     def take(self, rows: np.ndarray | slice | None) -> Column:
         """The column on some rows, with the same levels. None stands for all rows."""
-        return self if rows is None else Column(self.name, self.kind, self.values[rows], self.levels)
+        return self if rows is None else replace(self, values=self.values[rows])
 
     def numbers(self) -> np.ndarray:
         """The cells as floats: numeric labels as they are, and other labels as ranks."""
-        if not self.is_label or (self.kind == "ordinal" and not are_numbers(self.levels)):
-            return self.values
-        return np.append(level_numbers(self.levels), np.nan)[self.codes]
+        return np.append(self.level_numbers(self.levels), np.nan)[self.codes] if self.is_label else self.values
+
+    def level_numbers(self, levels: Sequence[Any]) -> np.ndarray:
+        """The same for a list of levels, such as a law's, which may hold some that the column lacks."""
+        if are_numbers(levels):
+            return np.array(levels, dtype=float)
+        order = self.ordered_levels if set(levels) <= set(self.ordered_levels) else sorted_levels(levels)
+        return np.array([order.index(level) for level in levels], dtype=float)
 
     def cells(self) -> np.ndarray:
         """The cells as the user gave them. The column must have no missing cell."""
         return pd.Index(self.levels).to_numpy()[self.codes] if self.is_label else self.values
 
 
-def are_numbers(levels: tuple[Any, ...]) -> bool:
+def are_numbers(levels: Sequence[Any]) -> bool:
     return all(isinstance(level, int | float) for level in levels)
 
 
-def level_numbers(levels: tuple[Any, ...]) -> np.ndarray:
-    """Levels that are numbers as they are, and others by their place in alphabetical order."""
-    if are_numbers(levels):
-        return np.array(levels, dtype=float)
-    return np.argsort(np.argsort([str(level) for level in levels])).astype(float)
+def sorted_levels(levels: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(sorted(levels, key=float if are_numbers(levels) else str))

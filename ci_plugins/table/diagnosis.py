@@ -10,9 +10,12 @@ import numpy as np
 from ci_plugins.errors import DataError, listing
 from ci_plugins.table.column import Column
 from ci_plugins.table.kinds import typed_column
-from ci_plugins.table.table import Names, Table, Types, as_frame, declared_kinds
+from ci_plugins.table.names import Names
+from ci_plugins.table.table import Table, Types, as_frame, declared_kinds
 
 RARE_LEVEL_ROWS = 5
+_NEARLY_EMPTY_SHARE = 0.05
+_NEARLY_EMPTY_ROWS = 10
 MISSING_MARKS = ("?", "*", "-", ".", "", "na", "n/a", "nan", "null", "#n/a")
 
 
@@ -20,7 +23,7 @@ MISSING_MARKS = ("?", "*", "-", ".", "", "na", "n/a", "nan", "null", "#n/a")
 class Finding:
     """One remark on a table.
 
-    `kind` is error, constant, duplicate, determined, rare_levels, missing, missing_mark or spelling.
+    `kind` is error, constant, duplicate, determined, nearly_empty, rare_levels, missing, missing_mark or spelling.
     """
 
     kind: str
@@ -71,10 +74,16 @@ def respelt_levels(column: Column) -> list[str]:
 
 
 def _remarks(column: Column) -> Iterator[tuple[str, str]]:
+    n_present, gaps = len(column.present), len(column.missing_rows)
     if column.is_constant:
-        yield "constant", f"is {'constant' if len(column.present) else 'empty'}, so it gets no edge."
+        yield "constant", f"is {'constant' if n_present else 'empty'}, so it gets no edge."
         return
-    if gaps := len(column.missing_rows):
+    if n_present < gaps and n_present < max(_NEARLY_EMPTY_SHARE * len(column), _NEARLY_EMPTY_ROWS):
+        yield (
+            "nearly_empty",
+            f"is nearly empty: {n_present} of {len(column):,} rows have a value. Consider dropping it.",
+        )
+    elif gaps:
         yield "missing", f"is missing in {gaps} of {len(column)} rows, which its queries leave out."
     if not column.is_label:
         return

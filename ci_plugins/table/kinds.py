@@ -3,24 +3,20 @@
 import datetime
 import re
 from collections.abc import Hashable
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ci_plugins.errors import DataError, OptionError, listing, suggestion
-from ci_plugins.table.column import LABEL_KINDS, Column, Kind
+from ci_plugins.table.column import Column, Kind, sorted_levels
+from ci_plugins.table.missing_codes import refuse_missing_codes
 
-KINDS: dict[str, Kind] = {
-    "continuous": "continuous",
-    "binary": "binary",
-    "categorical": "categorical",
-    "discrete": "categorical",
-    "ordinal": "ordinal",
-    "count": "count",
-}
+KINDS = {kind.value: kind for kind in Kind} | {"discrete": Kind.CATEGORICAL}
 MOST_WHOLE_LEVELS = 10
 MOST_INFERRED_LEVELS = 100
 MOST_DECLARED_LEVELS = 1000
@@ -29,6 +25,7 @@ _DATE = re.compile(
     r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][A-Za-z]{3}[- ]\d{2,4})([ T]\d\d?:.*)?"
 )
 _DRESSED_NUMBER = re.compile(r"[-+\u2212(]?[$€£¥]?\s?-?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£)]?")
+_CONTAINERS = "Column {!r} holds lists or other containers. Give each cell one value."
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64, pd.Period)
 
 
@@ -40,9 +37,10 @@ def parse_kind(name: Hashable, declared: object) -> Kind:
 
 def typed_column(name: Hashable, cells: pd.Series, declared: Kind | None = None) -> Column:
     """Type one column. A declared type wins over inference."""
+    cells = _without_arrow_types(name, cells)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return _from_categorical(name, cells, declared)
-    if cells.dtype.kind in "biuf" and (cells.dtype.kind != "b" or declared not in (None, *LABEL_KINDS)):
+    if cells.dtype.kind in "biuf" and (cells.dtype.kind != "b" or (declared and not declared.is_label)):
         return _from_numbers(name, cells.to_numpy(dtype=float, na_value=np.nan), declared)
     return _from_objects(name, cells, declared)
 
@@ -53,16 +51,30 @@ def numbers_are_labels(distinct: Any) -> bool:
     return len(distinct) <= 2 or (is_few and all(value.is_integer() and abs(value) < 2**53 for value in distinct))
 
 
+def is_categorical(cells: pd.Series) -> bool:
+    is_arrow = isinstance(cells.dtype, pd.ArrowDtype)
+    return pa.types.is_dictionary(cells.dtype.pyarrow_dtype) if is_arrow else cells.dtype == "category"
+
+
+def _without_arrow_types(name: Hashable, cells: pd.Series) -> pd.Series:
+    if not isinstance(cells.dtype, pd.ArrowDtype):
+        return cells
+    if pa.types.is_nested(cells.dtype.pyarrow_dtype):
+        raise DataError(_CONTAINERS.format(name))
+    return pa.array(cells).to_pandas() if is_categorical(cells) else cells
+
+
 def _from_categorical(name: Hashable, cells: pd.Series, declared: Kind | None) -> Column:
-    if declared is not None and declared not in LABEL_KINDS:
+    if declared and not declared.is_label:
         return _from_objects(name, cells.astype(object), declared)
     used = cells.cat.remove_unused_categories().cat
-    if declared == "ordinal" and not used.ordered:
+    if declared is Kind.ORDINAL and not used.ordered:
         return _from_objects(name, cells.astype(object), declared)
     if declared is None:
         _refuse_identifier(name, len(used.categories))
-        declared = "ordinal" if used.ordered and len(used.categories) > 2 else None
-    return _labels(name, used.codes.to_numpy(), used.categories.tolist(), declared)
+        declared = Kind.ORDINAL if used.ordered and len(used.categories) > 2 else None
+    levels = used.categories.tolist()
+    return replace(_labels(name, used.codes.to_numpy(), levels, declared), ordered_levels=tuple(levels))
 
 
 def _from_numbers(name: Hashable, numbers: np.ndarray, declared: Kind | None) -> Column:
@@ -74,41 +86,47 @@ def _from_numbers(name: Hashable, numbers: np.ndarray, declared: Kind | None) ->
             "Replace it with a finite number, or with NaN if it means missing."
         )
     present = numbers[~missing]
-    if declared == "count" and ((present < 0) | (present != np.round(present))).any():
+    if declared is Kind.COUNT and ((present < 0) | (present != np.round(present))).any():
         raise DataError(
             f"Column {name!r} is declared a count, but holds negative or fractional numbers. Declare it 'continuous'."
         )
-    if declared in ("continuous", "count"):
+    if declared and not declared.is_label:
         return Column(name, declared, numbers)
-    if declared is None and len(set(present[:64].tolist())) > MOST_WHOLE_LEVELS:
-        return Column(name, "continuous", numbers)
+    if declared is None and not _look_like_labels(present):
+        refuse_missing_codes(name, present)
+        return Column(name, Kind.CONTINUOUS, numbers)
     distinct = np.unique(present)
-    if declared is None and (len(distinct) < 2 or not numbers_are_labels(distinct)):
-        return Column(name, "continuous", numbers)
     whole = (distinct == np.round(distinct)).all() and (np.abs(distinct) < 2**53).all()
     codes = np.where(missing, -1, np.searchsorted(distinct, numbers))
     return _labels(name, codes, (distinct.astype(np.int64) if whole else distinct).tolist(), declared)
+
+
+def _look_like_labels(numbers: np.ndarray) -> bool:
+    if len(set(numbers[:64].tolist())) > MOST_WHOLE_LEVELS:  # spares most columns a sort
+        return False
+    distinct = np.unique(numbers)
+    return len(distinct) > 1 and numbers_are_labels(distinct)
 
 
 def _from_objects(name: Hashable, cells: pd.Series, declared: Kind | None) -> Column:
     try:
         codes, found = pd.factorize(cells)
     except TypeError:
-        raise DataError(f"Column {name!r} holds lists or other containers. Give each cell one value.") from None
+        raise DataError(_CONTAINERS.format(name)) from None
     distinct = [value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in found]
-    if distinct and declared in (None, "binary", "categorical") and all(type(v) is bool for v in distinct):
+    if distinct and (not declared or declared.is_unordered) and all(type(v) is bool for v in distinct):
         return _labels(name, codes, distinct, declared)
     parsed = [_as_number(value) for value in distinct]
     text = [value for value, number in zip(distinct, parsed) if number is None]
     # As labels, '01' and '1' are different, and so are long codes that round to one float.
-    if not text and (declared not in ("binary", "categorical") or len(set(parsed)) == len(parsed)):
+    if not text and (not (declared and declared.is_unordered) or len(set(parsed)) == len(parsed)):
         return _from_numbers(name, np.array([*parsed, np.nan], dtype=float)[codes], declared)
-    if declared == "ordinal":
+    if declared is Kind.ORDINAL:
         raise DataError(
             f"Column {name!r} is declared ordinal, but its text has no order. Give it as "
             "pandas.Categorical(values, categories=[lowest, ..., highest], ordered=True), or as numbers."
         )
-    if declared not in LABEL_KINDS:
+    if not (declared and declared.is_label):
         _refuse_disguised(name, text)
         text_rows = int(np.isin(codes, [code for code, number in enumerate(parsed) if number is None]).sum())
         numbers = len(distinct) - len(text)
@@ -160,8 +178,8 @@ def _refuse_identifier(name: Hashable, n_levels: int) -> None:
 
 
 def _labels(name: Hashable, codes: np.ndarray, levels: list[Any], declared: Kind | None) -> Column:
-    kind = declared or ("binary" if len(levels) == 2 else "categorical")
-    if kind == "binary" and len(levels) > 2:
+    kind = declared or (Kind.BINARY if len(levels) == 2 else Kind.CATEGORICAL)
+    if kind is Kind.BINARY and len(levels) > 2:
         raise DataError(
             f"Column {name!r} is declared binary, but has {len(levels)} values: {listing(levels)}. "
             "Declare it 'categorical', or recode it."
@@ -172,8 +190,8 @@ def _labels(name: Hashable, codes: np.ndarray, levels: list[Any], declared: Kind
             f"{MOST_DECLARED_LEVELS}. Merge its levels, or declare it 'continuous'."
         )
     order = list(range(len(levels)))
-    if kind != "ordinal":
+    if kind.is_unordered:
         counts = np.bincount(codes.astype(np.intp) + 1, minlength=len(levels) + 1)[1:].tolist()
         order.sort(key=lambda code: (-counts[code], repr(levels[code])))
     recode = np.append(np.argsort(order), np.nan)  # the code -1 picks the NaN
-    return Column(name, kind, recode[codes], tuple(levels[code] for code in order))
+    return Column(name, kind, recode[codes], tuple(levels[code] for code in order), sorted_levels(levels))

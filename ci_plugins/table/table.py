@@ -1,8 +1,8 @@
-"""A table of typed columns, and the lookup of columns by name or position."""
+"""A table of typed columns."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ci_plugins.errors import DataError, OptionError, listing, suggestion
-from ci_plugins.table.column import Column, Kind
+from ci_plugins.errors import DataError, OptionError, listing
+from ci_plugins.table.column import Column, Kind, sorted_levels
 from ci_plugins.table.kinds import parse_kind, typed_column
+from ci_plugins.table.missing_codes import refuse_missing_codes
+from ci_plugins.table.names import Key, Names
 from ci_plugins.table.recodings import find_recodings
 
-Key = Hashable
 Types = Sequence[str | None] | Mapping[Any, str] | None
 
 MOST_DESIGN_COLUMNS = 10_000
@@ -36,44 +37,18 @@ def as_frame(data: Any, role: str = "The table") -> pd.DataFrame:
     return data
 
 
-class Names:
-    """Column names in order. An integer is a position, and anything else is a name."""
-
-    def __init__(self, names: Iterable[Hashable]) -> None:
-        self.names = tuple(names)
-        self._positions: dict[Hashable, int] = {name: j for j, name in enumerate(self.names)}
-        self._positions.update((j, j) for j in range(len(self.names)))
-
-    def position(self, key: Key) -> int:
-        try:
-            return self._positions[key]
-        except (KeyError, TypeError):
-            if isinstance(key, int | np.integer):
-                raise OptionError(
-                    f"There is no column at position {key}: positions go from 0 to {len(self.names) - 1}."
-                ) from None
-            raise OptionError(f"There is no column {key!r}. {suggestion(key, self.names)}") from None
-
-    def positions(self, keys: Any) -> list[int]:
-        """The positions of several columns, of a single one, or of none."""
-        if keys is None:
-            return []
-        if isinstance(keys, str) or not hasattr(keys, "__iter__"):
-            return [self.position(keys)]
-        return [self.position(key) for key in keys]
-
-
 class Table(Names):
-    """Typed columns of one length."""
+    """Typed columns of one length. `declared` holds the positions of those whose type the user gave."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[Column], declared: Collection[int] = ()) -> None:
         super().__init__(column.name for column in columns)
         self.columns = tuple(columns)
+        self.declared = declared
         self.n_rows = len(columns[0])
 
     @classmethod
     def of(cls, data: Any, types: Types = None) -> Table:
-        if isinstance(data, Table) and types is None:
+        if isinstance(data, Table):
             return data
         frame = as_frame(data)
         if 0 in frame.shape:
@@ -82,7 +57,7 @@ class Table(Names):
         kinds = declared_kinds(Names(frame.columns), types)
         columns = [typed_column(name, cells, kinds.get(j)) for j, (name, cells) in enumerate(frame.items())]
         _check_width(sum(len(column.levels) or 1 for column in columns))
-        return cls(columns)
+        return cls(columns, set(kinds))
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -91,8 +66,8 @@ class Table(Names):
         return self.columns[self.position(key)]
 
     @property
-    def types(self) -> dict[Hashable, Kind]:
-        return {column.name: column.kind for column in self.columns}
+    def types(self) -> dict[Hashable, str]:
+        return {column.name: column.kind.value for column in self.columns}
 
     @cached_property
     def content_order(self) -> list[int]:
@@ -100,18 +75,14 @@ class Table(Names):
         return sorted(range(len(self)), key=lambda j: (self.columns[j].fingerprint, str(self.names[j])))
 
     @cached_property
+    def incomplete(self) -> frozenset[int]:
+        """The positions of the columns that have missing cells."""
+        return frozenset(j for j, column in enumerate(self.columns) if len(column.missing_rows))
+
+    @cached_property
     def recodings(self) -> np.ndarray:
         """Entry [z, x] says that column x is a copy, a conversion or a grouping of column z."""
         return find_recodings(self.columns)
-
-    def gaps(self, positions: Iterable[int]) -> tuple[int, ...]:
-        """Those of the columns that have missing cells. They identify the complete rows."""
-        return tuple(sorted([j for j in positions if len(self.columns[j].missing_rows)]))
-
-    def complete_rows(self, positions: Iterable[int]) -> np.ndarray | None:
-        """The rows with no missing cell in these columns, or None if that is every row."""
-        gaps = [rows for j in positions if len(rows := self.columns[j].missing_rows)]
-        return np.delete(np.arange(self.n_rows), np.concatenate(gaps)) if gaps else None
 
     def coded_alike(self, data: Any, role: str) -> Table:
         """Other rows under this table's columns and codes. A column that they lack is all missing.
@@ -136,6 +107,9 @@ class Table(Names):
         other = Table([_coded_like(column, frame.get(column.name, absent)) for column in self.columns])
         if not any(len(column.present) for column in other.columns):
             raise DataError(f"{role} has no shared column with the table, whose columns are {listing(self.names)}.")
+        for j, column in enumerate(other.columns):
+            if not column.is_label and j not in self.declared:
+                refuse_missing_codes(column.name, column.present, self.columns[j].present)
         return other
 
     def stacked(self, other: Table) -> Table:
@@ -158,18 +132,21 @@ def declared_kinds(names: Names, types: Any) -> dict[int, Kind]:
                 f"types lists {len(types)} types for {len(names.names)} columns. Give one for each column "
                 "(causal-learn's cdnod appends one more), or a dict for some of them."
             )
-        types = dict(enumerate(types))
-    by_position = {names.position(key): kind for key, kind in types.items()}
+        by_position = dict(enumerate(types))
+    else:
+        by_position = {names.position(key): kind for key, kind in types.items()}
     return {j: parse_kind(names.names[j], kind) for j, kind in by_position.items() if kind is not None}
 
 
 def _coded_like(model: Column, cells: pd.Series) -> Column:
     if not model.is_label:
         return typed_column(model.name, cells, model.kind)
-    own = typed_column(model.name, cells, "categorical")
+    own = typed_column(model.name, cells, Kind.CATEGORICAL)
     code = {level: code for code, level in enumerate(dict.fromkeys(model.levels + own.levels))}
     values = np.array([*(code[level] for level in own.levels), np.nan], dtype=float)[own.codes]
-    return Column(model.name, model.kind if len(code) == len(model.levels) else "categorical", values, tuple(code))
+    if len(code) == len(model.levels):
+        return replace(model, values=values)
+    return Column(model.name, Kind.CATEGORICAL, values, tuple(code), sorted_levels(list(code)))
 
 
 def _check_width(width: int) -> None:

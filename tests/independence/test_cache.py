@@ -56,7 +56,7 @@ def test_two_processes_share_a_file_and_a_killed_one_resumes(tmp_path):
 
 def test_a_bound_is_never_given_as_a_pvalue(mixed, tmp_path):
     queries = np.array(list(combinations(range(8), 3)))
-    cp.RegressionCI(mixed, cache_path=tmp_path / "c").separates(queries, 0.01)
+    cp.RegressionCI(mixed, cache_path=tmp_path / "c").runner.separates(queries, 0.01)
     assert ask_all(mixed, tmp_path / "c")[0] == ask_all(mixed, None)[0]
 
 

@@ -9,7 +9,10 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import ci_plugins as cp
 from benchmarks.nulls import KINDS, pairing
-from ci_plugins.independence.regression_direction import fitted_evidence, gaussian_evidence
+from ci_plugins.independence.query import Query
+from ci_plugins.independence.regression_direction import Direction, gaussian_direction
+from ci_plugins.models.fits import Fits
+from ci_plugins.models.gram import Gram
 from ci_plugins.numerics.tails import chi2_log_tail, f_log_tail
 
 
@@ -44,10 +47,10 @@ def reference(frame, kinds, given):
 
 def y_on_x(frame, kinds, given):
     test = cp.RegressionCI(frame, types=kinds)
-    query = test._query(test._canonical(test.table.positions(["x", "y", *given])))
+    query = Query(Gram(test.table), tuple(test.table.positions(["x", "y", *given])), seed=0)
     if kinds["y"] == "continuous":
-        return gaussian_evidence(query.geometry)
-    return fitted_evidence(test._fits, query, test.table.position("y"), -np.inf)
+        return gaussian_direction(query.geometry)
+    return Direction(Fits(test.table), query, query.y).result()
 
 
 @pytest.mark.parametrize("kind_y", KINDS)

@@ -1,4 +1,6 @@
 import contextlib
+import itertools
+import time
 import warnings
 
 import networkx as nx
@@ -12,7 +14,8 @@ import ci_plugins as cp
 from benchmarks import arrowheads
 from benchmarks.designs import mixed_table, skeleton_f1
 from ci_plugins.errors import DataError, OptionError, SearchTooLongError
-from ci_plugins.search import inquiry
+from ci_plugins.independence.accelerator import LinearRanking
+from ci_plugins.independence.runner import Runner
 
 both_algorithms = pytest.mark.parametrize("algorithm", ["pc", "fci"])
 
@@ -22,8 +25,8 @@ def discover(frame, *arguments, **options):
 
 
 class WithoutShortcuts(cp.RegressionCI):
-    def separates(self, queries, alpha):
-        return self.pvalues(queries) > alpha
+    def _accelerator(self):
+        return LinearRanking()
 
 
 def messy(seed):
@@ -78,7 +81,7 @@ def test_an_edge_s_pvalue_is_the_largest_that_the_search_met(mixed):
     discover(mixed, test=exhaustive)
     for source, target, _, pvalue in discover(mixed).edges.itertuples(index=False):
         pair = set(exhaustive.table.positions([source, target]))
-        assert pvalue == max(r.pvalue for query, r in exhaustive.cache.results.items() if set(query[:2]) == pair)
+        assert pvalue == max(r.pvalue for query, r in exhaustive.runner.cache.results.items() if set(query[:2]) == pair)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +176,7 @@ def test_select_holds_the_false_discovery_rate():
 
 
 def test_an_interrupted_search_resumes(tmp_path, monkeypatch):
-    frame, exceeds, calls = messy(0), cp.RegressionCI._exceeds, iter(range(100, -1, -1))
+    frame, exceeds, calls = messy(0), Runner._exceeds, iter(range(100, -1, -1))
     whole = discover(frame).test.cache_info().misses
 
     def interrupted(*arguments):
@@ -182,14 +185,14 @@ def test_an_interrupted_search_resumes(tmp_path, monkeypatch):
         return exceeds(*arguments)
 
     with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
-        patch.setattr(cp.RegressionCI, "_exceeds", interrupted)
+        patch.setattr(Runner, "_exceeds", interrupted)
         discover(frame, cache_path=tmp_path / "c")
     assert discover(frame, cache_path=tmp_path / "c").test.cache_info().misses == whole - 100
     assert discover(frame, cache_path=tmp_path / "c").test.cache_info().misses == 0
 
 
 def test_a_hub_stops_the_search_with_advice(rng, monkeypatch):
-    monkeypatch.setattr(inquiry, "_LONG_STEP_SECONDS", 0.5)
+    monkeypatch.setattr(time, "perf_counter", itertools.count(0, 1e-9).__next__)  # the clock has no say
     causes = pd.DataFrame(rng.normal(size=(5000, 45))).add_prefix("v")
     frame = causes.assign(hub=causes.sum(axis=1) + rng.normal(size=5000))
     with pytest.raises(SearchTooLongError, match="'hub'.*max_depth"):
@@ -202,3 +205,36 @@ def test_a_hub_stops_the_search_with_advice(rng, monkeypatch):
 def test_the_progress_bar(collider, capsys):
     cp.discover(collider)
     assert "Skeleton, depth 1" in capsys.readouterr().err
+
+
+def test_printing_runs_no_test(collider):
+    asked, plain = [], cp.RegressionCI(collider)
+    found = discover(collider, test=lambda *query: asked.append(query) or plain(*query))
+    asked.clear()
+    assert "p = " in str(found)
+    assert "c" in found._repr_html_()
+    assert not asked
+
+
+def test_a_pair_forbidden_both_ways_may_share_a_hidden_cause(collider):
+    both_ways = {"forbidden": [("a", "c"), ("c", "a")]}
+    assert discover(collider[["a", "c"]], "fci", **both_ways).edges.kind.tolist() == ["<->"]
+    assert discover(collider[["a", "c"]], "pc", **both_ways).edges.empty
+
+
+def test_a_search_past_the_limit_is_refused_at_once():
+    with pytest.raises(DataError, match="limit of a search is 5,000"):
+        discover(np.zeros((3, 5001)))
+
+
+def test_a_wide_table_of_noise(rng):
+    found = discover(rng.normal(size=(100, 800)), "pc", "regression_ci", max_depth=0)
+    assert len(found.edges) == pytest.approx(0.01 * 800 * 799 / 2, rel=0.08)
+    assert nx.is_directed_acyclic_graph(nx.DiGraph(found.edges.query("kind == '-->'").iloc[:, :2].to_numpy().tolist()))
+
+
+def test_messages_name_what_the_user_typed(collider):
+    with pytest.raises(TypeError, match="^Discovery.effect has no keyword 'tiers'"):
+        discover(collider).effect("a", "c", tiers=[])
+    with pytest.raises(TypeError, match="^effect_confidence_set with this test has no .*Did you mean 'contrast'"):
+        cp.effect_confidence_set(collider, "a", "c", contrasts=(0, 1))

@@ -4,9 +4,11 @@ import joblib
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import ci_plugins as cp
 from benchmarks.designs import mixed_table
+from ci_plugins.independence.regression_bounds import RegressionShortcuts
 from ci_plugins.search import workers
 
 FRAME = mixed_table(24, 3000, seed=0)[0]
@@ -27,13 +29,23 @@ class Travelling(cp.RegressionCI):
         with open(self.folder / "arrivals", "a") as file:
             print(os.getpid(), file=file)
 
-    def separates(self, queries, alpha):
-        if self.is_deadly and os.getpid() != self.home:
-            self.batches += 1
-            if self.batches == 3 and not (self.folder / "killed").exists():
-                (self.folder / "killed").touch()
+    def _accelerator(self):
+        return Deadly(self) if self.is_deadly else super()._accelerator()
+
+
+class Deadly(RegressionShortcuts):
+    def __init__(self, test):
+        super().__init__(test._fits)
+        self.test = test
+
+    def screen(self, queries, geometry):
+        test = self.test
+        if os.getpid() != test.home:
+            test.batches += 1
+            if test.batches == 3 and not (test.folder / "killed").exists():
+                (test.folder / "killed").touch()
                 os._exit(1)
-        return super().separates(queries, alpha)
+        return super().screen(queries, geometry)
 
 
 def travelling(folder, is_deadly):
@@ -62,6 +74,13 @@ def test_threads_give_the_same_results(monkeypatch):
     alone, shared = (cp.discover(FRAME, n_jobs=n, progress=False) for n in (1, 3))
     pd.testing.assert_frame_equal(alone.edges, shared.edges)
     pd.testing.assert_frame_equal(alone.stability(4), shared.stability(4))
+
+
+def test_threads_leave_blas_as_they_found_it(monkeypatch):
+    monkeypatch.setattr(workers, "_ROWS_FOR_THREADS", 0)
+    with threadpool_limits(2, "blas"):
+        cp.discover(FRAME.iloc[:, :10], n_jobs=3, progress=False).stability(24)
+        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {2}
 
 
 def test_a_dask_cluster_survives_a_killed_worker(tmp_path):

@@ -7,11 +7,12 @@ import numpy as np
 from ci_plugins.effects.equal_variance.exact import STRUCTURE_SHARE, Pieces, exact_pair_sets, exact_sets, t_intervals
 from ci_plugins.effects.equal_variance.likelihood_ratio import ratio_intervals, ratio_thresholds, split_threshold
 from ci_plugins.effects.equal_variance.orders import Orders
+from ci_plugins.effects.estimand import Estimand
 from ci_plugins.effects.intervals import merged
-from ci_plugins.effects.result import EffectSet, Structure
+from ci_plugins.effects.record import EffectRecord, Structure
 from ci_plugins.errors import DataError, listing
 from ci_plugins.graphs.knowledge import Knowledge
-from ci_plugins.table import Table
+from ci_plugins.table import Sample, Table
 
 MOST_COLUMNS = {"exact": 22, "exact_pair": 14, "lrt": 10, "lrt_heuristic": 10, "split_lrt": 10}
 _GUARANTEES = {"lrt": "holds in large samples", "lrt_heuristic": "has no guarantee"}
@@ -40,14 +41,15 @@ class EqualVariance:
             self.thresholds = ratio_thresholds(self.orders, self.alpha, method == "lrt_heuristic")
         self._exact_sets = lru_cache(maxsize=1)(lambda cause: exact_sets(self.orders, cause, self.alpha))
 
-    def effect(self, cause: int, effect: int) -> EffectSet:
+    def effect(self, estimand: Estimand) -> EffectRecord:
+        cause, effect = estimand.cause, estimand.effect
         pieces, names = self._pieces(cause, effect), (self.names[cause], self.names[effect])
         ends = pieces.centres - pieces.half_widths, pieces.centres + pieces.half_widths
         lows, highs = merged(*ends)
         best = t_intervals(self.orders, np.array([self.orders.best_predecessors[cause]]), cause, effect, self.alpha)
         centre, half_width = (float(figure.sum()) for figure in (best.centres, best.half_widths))
-        parts = [Structure.zero(f"{names[1]} comes before {names[0]}")] * pieces.effect_first
-        return EffectSet(
+        parts = [Structure.zero(f"{names[1]} comes before {names[0]}")] if pieces.effect_first else []
+        return EffectRecord(
             *names,
             self.method,
             self.level,
@@ -84,8 +86,10 @@ class EqualVariance:
         words = (
             f"linear Gaussian relations, no hidden causes, and equal error variances {equal}, in their present "
             f"units. The level {_GUARANTEES.get(self.method, 'holds at any size')}; {self.orders.n_rows:,} complete "
-            f"rows were used.{' Forbidden edges are not used by this method.' * self.ignores_knowledge}"
+            f"rows were used."
         )
+        if self.ignores_knowledge:
+            words += " Forbidden edges are not used by this method."
         if self.assumption_pvalue > self.alpha:
             return f"{words} The data are compatible with equal variances (p = {self.assumption_pvalue:.2g})."
         advice = (
@@ -112,7 +116,7 @@ def _gaussian_cells(table: Table, method: str) -> np.ndarray:
                 f"Column {column.name!r} is {column.kind}, and method={method!r} needs Gaussian columns. "
                 "Use method='resampled', or declare the column 'continuous' if it is a measurement."
             )
-    cells = np.array([column.values for column in table.take(table.complete_rows(range(d))).columns])
+    cells = np.array([column.values for column in Sample(table, range(d)).columns(range(d))])
     needed = {"exact_pair": d + 2, "split_lrt": 2 * d + 2}.get(method, d + 1)
     if cells.shape[1] < needed:
         raise DataError(

@@ -8,13 +8,15 @@ from itertools import chain, combinations
 
 import numpy as np
 
+from ci_plugins.effects.estimand import Estimand
 from ci_plugins.effects.intervals import merged
+from ci_plugins.effects.record import EffectRecord, Structure
 from ci_plugins.effects.resampled import noise
-from ci_plugins.effects.resampled.estimates import Estimand
-from ci_plugins.effects.result import EffectSet, Structure
+from ci_plugins.effects.resampled.estimates import adjusted
 from ci_plugins.errors import OptionError, check_whole
 from ci_plugins.graphs.adjustment import (
     UNIDENTIFIED,
+    UNTESTED,
     ZERO,
     Verdict,
     causal_path,
@@ -22,10 +24,17 @@ from ci_plugins.graphs.adjustment import (
     verdicts,
 )
 from ci_plugins.graphs.marked import MarkedGraph
-from ci_plugins.search.choice import AnyTest
-from ci_plugins.search.run import Search, one_blas_thread, progress_bar
-from ci_plugins.search.workers import Workers
+from ci_plugins.independence.runner import Runner
+from ci_plugins.numerics.threads import one_blas_thread
+from ci_plugins.search.inquiry import progress_bar
+from ci_plugins.search.plan import Plan
+from ci_plugins.search.run import Search
+from ci_plugins.table import Sample
 
+_UNBOUNDED: dict[Verdict, str] = {
+    UNIDENTIFIED: "a hidden cause is possible that no adjustment removes",
+    UNTESTED: "the cause and the effect could not be tested against each other",
+}
 _MOST_TIER_MATES = 5
 _ROWS_PER_FEATURE = 5
 
@@ -34,46 +43,34 @@ class Resampled:
     """The search, run once as it is and many times with noise. `graph` is the first run, if it was made already."""
 
     def __init__(
-        self,
-        search: Search,
-        test: AnyTest,
-        graph: MarkedGraph | None,
-        level: float,
-        n_searches: int,
-        n_jobs: int,
-        seed: int,
-        progress: bool,
+        self, plan: Plan, graph: MarkedGraph | None, level: float, n_searches: int, n_jobs: int | None, seed: int | None
     ) -> None:
         check_whole("n_searches", n_searches, 1)
-        if hasattr(test, "target"):
+        if not plan.test.speaks_of_its_table:
             raise OptionError(
                 "An effect is estimated on the source, so it cannot rest on the target's graph. Use another test."
             )
-        self.search, self.test, self.graph, self.level = search, test, graph, level
-        self.seeds, self.n_jobs, self.progress = np.random.SeedSequence(seed).spawn(n_searches), n_jobs, progress
+        self.plan, self.search, self.graph, self.level, self.n_jobs = plan, plan.search, graph, level, n_jobs
+        self.seeds = np.random.SeedSequence(plan.seed_or(seed)).spawn(n_searches)
         self._oriented: tuple[int, list[list[MarkedGraph]]] = -1, []
 
     @cached_property
     def graphs(self) -> list[MarkedGraph]:
-        self.test.prepare_search(self.search.alpha)
-        try:
-            with Workers(self.test, self.n_jobs) as workers:
-                first = self.graph or self.search.run(workers, self.progress)[0]
-                with progress_bar(total=len(self.seeds), desc="Plausible graphs", disable=not self.progress) as bar:
-                    return [first, *workers.each(partial(_noisy_search, self.search), self.seeds, bar)]
-        finally:
-            self.test.cache.flush()
+        with self.plan.workers(self.n_jobs) as workers:
+            self.graph = self.graph or self.search.graph(workers, self.plan.progress)
+            with progress_bar(total=len(self.seeds), desc="Plausible graphs", disable=not self.plan.progress) as bar:
+                return [self.graph, *workers.each(partial(_noisy_search, self.search), self.seeds, bar)]
 
-    def effect(self, estimand: Estimand) -> EffectSet:
+    def effect(self, estimand: Estimand) -> EffectRecord:
         names, knowledge, alpha = estimand.table.names, self.search.knowledge, 1 - self.level
         cause, effect, advice = estimand.cause, estimand.effect, ""
-        hidden = "hidden causes allowed" if self.search.algorithm == "fci" else "no hidden causes"
+        hidden = "hidden causes allowed" if self.search.allows_hidden_causes else "no hidden causes"
         assumptions = f"no feedback, {hidden}, and your background knowledge."
         with one_blas_thread():
             if knowledge.later[cause, effect]:
                 parts = [Structure.zero(f"{names[effect]} is in an earlier tier")]
             elif sets := self._sets_from_tiers(estimand):
-                parts = [estimand.adjusted(given, alpha) for given in sets]
+                parts = [adjusted(estimand, given, alpha) for given in sets]
                 assumptions += " The tiers settle the adjustment sets, so no search was needed."
             else:
                 runs = [
@@ -86,21 +83,19 @@ class Resampled:
                     for verdict, n in counts.items()
                 ]
                 parts.sort(key=lambda part: (-part.share, part.low, part.high))
-                assumptions += (
-                    f" The models of {self.test.method} fit, and dependences do not cancel. The level is approximate."
-                )
+                assumptions += f" The models of {self.plan.test.method} fit, and dependences do not cancel."
+                assumptions += " The level is approximate."
                 advice = self._advice(estimand, runs) if ZERO in counts else ""
             naive = self._naive(estimand, alpha)
-        is_zero = [part.adjustment is None and part.estimate == 0 for part in parts]
-        lows, highs = merged(*np.reshape([part[2:4] for part, zero in zip(parts, is_zero) if not zero], (-1, 2)).T)
+        lows, highs = merged(*np.reshape([part.interval for part in parts if not part.is_zero], (-1, 2)).T)
         intervals = list(zip(lows.tolist(), highs.tolist()))
-        return EffectSet(
+        return EffectRecord(
             names[cause],
             names[effect],
             "resampled",
             self.level,
             intervals,
-            any(is_zero),
+            any(part.is_zero for part in parts),
             naive,
             parts,
             estimand.describe(),
@@ -120,29 +115,24 @@ class Resampled:
         in_tier = (knowledge.tier == knowledge.tier[cause]) & varies & ~knowledge.required[cause]
         earlier = np.flatnonzero((knowledge.later[cause] & varies) | knowledge.required[:, cause]).tolist()
         mates = [j for j in np.flatnonzero(in_tier).tolist() if j != cause and j not in earlier]
-        rows = table.complete_rows([cause, estimand.effect, *earlier, *mates])
+        n_rows = Sample(table, [cause, estimand.effect, *earlier, *mates]).n
         n_features = sum(len(table.columns[j].levels) or 1 for j in earlier + mates)
         applies = (
-            self.search.algorithm == "pc"
+            not self.search.allows_hidden_causes
             and not np.isnan(knowledge.tier).any()
             and knowledge.later[estimand.effect, cause]
         )
-        if (
-            not applies
-            or len(mates) > _MOST_TIER_MATES
-            or _ROWS_PER_FEATURE * n_features > (table.n_rows if rows is None else len(rows))
-        ):
+        if not applies or len(mates) > _MOST_TIER_MATES or _ROWS_PER_FEATURE * n_features > n_rows:
             return []
         return [frozenset([*earlier, *some]) for size in range(len(mates) + 1) for some in combinations(mates, size)]
 
     def _naive(self, estimand: Estimand, alpha: float) -> tuple[float, float] | None:
         """The usual practice: take the one graph that was found, and direct its open edges away from the cause."""
-        graph = self.graphs[0] if "graphs" in vars(self) else self.graph
-        if graph is None:
+        if self.graph is None:
             return None
-        oriented = local_orientations(graph, self.search.knowledge, estimand.cause)[0]
+        oriented = local_orientations(self.graph, self.search.knowledge, estimand.cause)[0]
         *_, verdict = verdicts(oriented, estimand.cause, estimand.effect)
-        return _structure(estimand, verdict, alpha)[2:4]
+        return _structure(estimand, verdict, alpha).interval
 
     def _advice(self, estimand: Estimand, runs: list[set[Verdict]]) -> str:
         """Zero rests on directions alone if some causal path's edges are there in every graph that gives zero."""
@@ -165,13 +155,11 @@ class Resampled:
 
 def _structure(estimand: Estimand, verdict: Verdict, alpha: float) -> Structure:
     if isinstance(verdict, frozenset):
-        return estimand.adjusted(verdict, alpha)
-    if verdict == UNIDENTIFIED:
-        return Structure(
-            None, math.nan, -math.inf, math.inf, note="a hidden cause is possible that no adjustment removes"
-        )
+        return adjusted(estimand, verdict, alpha)
+    if verdict in _UNBOUNDED:
+        return Structure(None, math.nan, -math.inf, math.inf, note=_UNBOUNDED[verdict])
     return Structure.zero("no directed path leads from the cause to the effect")
 
 
-def _noisy_search(search: Search, test: AnyTest, seed: np.random.SeedSequence) -> MarkedGraph:
-    return replace(search, alpha=noise.ALPHA).run(noise.NoisyTest(test, search.order, seed))[0]
+def _noisy_search(search: Search, runner: Runner, seed: np.random.SeedSequence) -> MarkedGraph:
+    return replace(search, alpha=noise.ALPHA).graph(noise.NoisyTest(runner, search.order, seed))

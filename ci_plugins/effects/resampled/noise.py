@@ -38,6 +38,13 @@ class NoisyTest:
             return None
         return np.abs(self._noise(queries) + np.where(rough > 30, rough, -ndtri(ndtr(-rough) / 2)))
 
+    def faults_of(self, queries: np.ndarray) -> dict[int, str]:
+        self._is_below(queries, np.full(len(queries), THRESHOLD))  # the noise alone may have decided them
+        return self.test.faults_of(queries)
+
+    def work_per_query(self, pairs: np.ndarray, is_ranking: bool) -> float:
+        return self.test.work_per_query(pairs, is_ranking)
+
     def _is_below(self, queries: np.ndarray, z: np.ndarray) -> np.ndarray:
         return self.test.separates(queries, 2 * ndtr(-z)) if len(queries) else np.zeros(0, dtype=bool)
 

@@ -9,8 +9,7 @@ import pandas as pd
 
 from ci_plugins.errors import DataError
 from ci_plugins.table import Key, Kind, Names, as_frame
-from ci_plugins.table.column import LABEL_KINDS
-from ci_plugins.table.kinds import MOST_DECLARED_LEVELS, MOST_INFERRED_LEVELS, typed_column
+from ci_plugins.table.kinds import MOST_DECLARED_LEVELS, MOST_INFERRED_LEVELS, is_categorical, typed_column
 
 
 @dataclass(frozen=True)
@@ -27,21 +26,20 @@ class Coding:
 
     @property
     def kind(self) -> Kind | None:
-        return self.declared or ("categorical" if self.is_label else None)
+        return self.declared or (Kind.CATEGORICAL if self.is_label else None)
 
     def read(self, cells: pd.Series) -> tuple["Coding", np.ndarray]:
         """The coding once these cells are taken in, and their values."""
-        is_categorical = isinstance(cells.dtype, pd.CategoricalDtype)
         if self.declared:
-            column = typed_column(self.key, cells, "categorical" if self.declared in LABEL_KINDS else self.declared)
+            column = typed_column(self.key, cells, Kind.CATEGORICAL if self.declared.is_label else self.declared)
         elif cells.dtype.kind in "iuf" or self.is_label is False:
-            column = typed_column(self.key, cells, "continuous")
+            column = typed_column(self.key, cells, Kind.CONTINUOUS)
         else:
-            column = typed_column(self.key, cells, "categorical" if self.is_label else None)
+            column = typed_column(self.key, cells, Kind.CATEGORICAL if self.is_label else None)
         if not len(column.present):
             return self, column.values
         has_text = any(not isinstance(level, int | float) for level in column.levels)
-        is_label = column.is_label and bool(self.declared or is_categorical or has_text)
+        is_label = column.is_label and bool(self.declared or is_categorical(cells) or has_text)
         if not (is_label or self.is_label):
             return replace(self, is_label=False), column.numbers()
         if not self.declared and not has_text and any(isinstance(level, str) for level in self.levels):
@@ -49,10 +47,10 @@ class Coding:
                 f"Column {self.key!r} has the wrong type: numbers, where earlier rows had labels such as "
                 f"{self.levels[0]!r}. Send labels, or declare the column 'categorical'."
             )
-        column = column if column.is_label else typed_column(self.key, cells, "categorical")
+        column = column if column.is_label else typed_column(self.key, cells, Kind.CATEGORICAL)
         own = [level if isinstance(level, int | float) else str(level) for level in column.levels]
         code = {level: code for code, level in enumerate(dict.fromkeys([*self.levels, *own]))}
-        most = 2 if self.declared == "binary" else MOST_DECLARED_LEVELS if self.declared else MOST_INFERRED_LEVELS
+        most = 2 if self.declared is Kind.BINARY else MOST_DECLARED_LEVELS if self.declared else MOST_INFERRED_LEVELS
         if len(code) > most:
             raise DataError(
                 f"Column {self.key!r} would have {len(code)} levels with {[*code][-1]!r}, and its type allows {most}. "

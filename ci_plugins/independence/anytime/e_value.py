@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ci_plugins.independence.accelerator import Accelerator
 from ci_plugins.independence.anytime.process import EProcess, Recipe
 from ci_plugins.independence.base import register
-from ci_plugins.independence.cache import Positions
 from ci_plugins.independence.model_x import ModelXTest
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import Bounds, CIResult
@@ -49,18 +49,13 @@ class EValueCI(ModelXTest):
         self.shuffle = bool(shuffle)
         self.recipe = Recipe(self.learner, form, n_resamples, self.seed)
 
-    def _settings(self, positions: Positions) -> bytes | None:
-        settings = super()._settings(positions)
-        return settings and settings + f"{self.shuffle} {self.recipe.form}".encode()
+    def _accelerator(self) -> Accelerator:
+        return _EarlyStop(self)
 
-    def _options(self, rows: np.ndarray) -> dict[str, Any]:
-        return super()._options(rows) | {"shuffle": self.shuffle, "form": self.recipe.form}
+    def _answer(self, query: Query) -> CIResult:
+        return self.bet(query)
 
-    def _settle(self, query: Query, log_alpha: float) -> CIResult | Bounds:
-        result = self._answer(query, enough=-log_alpha)
-        return result if result.n_used == query.n else Bounds(high=result.log_pvalue)
-
-    def _answer(self, query: Query, enough: float = math.inf) -> CIResult:
+    def bet(self, query: Query, enough: float = math.inf) -> CIResult:
         """Once log S has passed `enough`, later rows could only lower p, and may be left out."""
         known = self.known.find(query.positions)
         positions = (known.x, known.y, *query.z) if known else query.positions
@@ -69,7 +64,7 @@ class EValueCI(ModelXTest):
             cells[0] = known.values
         order = query.generator().permutation(query.n) if self.shuffle else np.arange(query.n)
         law = known.law if known else None
-        unlabeled = [self._unlabeled_cells(j, positions) for j in positions[:2]]
+        unlabeled = [self._unlabeled_cells(j, query) for j in positions[:2]]
         bets = self.recipe.bets([self.table.columns[j].kind for j in positions], law, unlabeled)
         process = EProcess(bets, self.n_resamples)
         # The same pieces whatever `enough` is, so that an early stop sees the very same digits.
@@ -81,6 +76,16 @@ class EValueCI(ModelXTest):
         how = f"known law, exact; {self.recipe.form} form" if known else "fitted law, approximate; residual products"
         return CIResult.of(process.log_peak, -process.log_peak, 0, len(path), f"anytime-valid, {how}", float(path[-1]))
 
-    def _unlabeled_cells(self, j: int, positions: Positions) -> np.ndarray | None:
-        rows = self.unlabeled_rows(j, positions)
-        return np.array([self.unlabeled.columns[k].values[rows] for k in (j, *positions[2:])]) if len(rows) else None
+    def _unlabeled_cells(self, j: int, query: Query) -> np.ndarray | None:
+        rows = self.unlabeled_rows(j, query)
+        return np.array([self.unlabeled.columns[k].values[rows] for k in (j, *query.z)]) if len(rows) else None
+
+
+class _EarlyStop(Accelerator):
+    def __init__(self, test: EValueCI) -> None:
+        self.test = test
+        self.ranks_linearly = test.learner.is_linear
+
+    def settle(self, query: Query, log_alpha: float) -> CIResult | Bounds:
+        result = self.test.bet(query, enough=-log_alpha)
+        return result if result.n_used == query.n else Bounds(high=result.log_pvalue)

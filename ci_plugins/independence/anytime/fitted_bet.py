@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ci_plugins.independence.anytime.history import History, Response
-from ci_plugins.models.learners import Estimators, Learner, Predict, fit_predictor
-from ci_plugins.models.ridge import indicators
+from ci_plugins.models.features import indicators
+from ci_plugins.models.learner import Learner, Predict
 from ci_plugins.models.row_laws import RowLaw
 from ci_plugins.numerics.newton import solve_information
 from ci_plugins.table import Kind
@@ -40,20 +40,18 @@ class _End:
         self._encoding, features = self.history.encoding(range(1, len(self.history.kinds)), n_fitted)
         self._response, values = Response.of(self.history, 0, n_fitted)
         n_classes = len(self._response.levels)
-        needed = _ROWS_PER_FEATURE * (len(features) + 1 - len(set(self._encoding.labels)))
-        if n_fitted < needed * (1 if self.learner == "linear" else _FLEXIBLE) or n_classes == 1:
+        needed = _ROWS_PER_FEATURE * (len(features) + 1 - self._encoding.n_labels)
+        if n_fitted < needed * (1 if self.learner.is_linear else _FLEXIBLE) or n_classes == 1:
             return None
         precision = np.full(len(features), _LABEL_PRECISION if n_classes else 1e-6)
 
         def fit(rows: slice) -> Predict:
             owner = self._encoding.owner
-            return fit_predictor(
-                self.learner, features[:, rows], owner, values[rows], n_classes, precision, self._predict
-            )
+            return self.learner.predictor(features[:, rows], owner, values[rows], n_classes, precision, self._predict)
 
         self._predict = fit(slice(None))
         predicted = self._predict(features)
-        if isinstance(self.learner, Estimators):  # a flexible learner's own rows flatter it
+        if self.learner.needs_held_out_rows:
             for parity in (0, 1):
                 predicted[:, parity::2] = fit(slice(1 - parity, None, 2))(features[:, parity::2])
         residuals = self._left(values, predicted)[:, self.offset :]

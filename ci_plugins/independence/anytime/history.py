@@ -5,44 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ci_plugins.models.features import Centring, Features
 from ci_plugins.table import Kind
 from ci_plugins.table.kinds import MOST_WHOLE_LEVELS, numbers_are_labels
 
-_INDICATOR = np.sqrt(2)  # puts the gap between two levels on the footing of a standardised slope
-
 
 class Encoding(NamedTuple):
-    """Turns cells into centred features: an intercept, standardised numbers, and an indicator for each level."""
+    """Turns a history's cells into centred features. The numbers among its `columns` come first."""
 
-    numbers: list[int]
-    labels: list[int]
-    levels: np.ndarray
-    centre: np.ndarray
-    scale: np.ndarray
+    columns: list[int]
+    features: Features
 
     @property
     def owner(self) -> list[int]:
-        return self.numbers + self.labels
+        return [self.columns[j] for j in self.features.owner]
+
+    @property
+    def n_labels(self) -> int:
+        return sum(levels is not None for levels in self.features.levels)
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
-        features = _features(cells, self.numbers, self.labels, self.levels)
-        features[1:] = _scaled(features[1:] - self.centre, self.scale)
-        return features
-
-
-def _features(cells: np.ndarray, numbers: list[int], labels: list[int], levels: np.ndarray) -> np.ndarray:
-    features = np.empty((1 + len(numbers) + len(labels), cells.shape[1]))
-    features[0] = 1.0
-    features[1 : 1 + len(numbers)] = cells[numbers]
-    if labels:
-        features[1 + len(numbers) :] = cells[labels] == levels
-    return features
-
-
-def _scaled(centred: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
-    """A new row may dwarf all earlier ones. Its square must still be a number."""
-    with np.errstate(over="ignore"):
-        return np.minimum(np.maximum(centred / scale, -1e12), 1e12)
+        return self.features([cells[j] for j in self.columns], cells.shape[1])
 
 
 class History:
@@ -64,7 +47,7 @@ class History:
             self._cells = np.hstack([self.cells, np.empty((len(cells), max(cells.shape[1], self.n_rows)))])
         self._cells[:, self.n_rows : end] = cells
         for kind, seen, values in zip(self.kinds, self._first_seen, cells):
-            if kind not in ("continuous", "count") and (kind or len(seen) <= MOST_WHOLE_LEVELS):
+            if kind.is_label if kind else len(seen) <= MOST_WHOLE_LEVELS:
                 firsts = np.sort(np.unique(values, return_index=True)[1])
                 for row in firsts[: None if kind else 2 * MOST_WHOLE_LEVELS + 2].tolist():
                     seen.setdefault(float(values[row]), self.n_rows + row)
@@ -78,46 +61,30 @@ class History:
     def encoding(self, columns: Sequence[int], n_rows: int) -> tuple[Encoding, np.ndarray]:
         """The encoding that the first rows give, and their own features."""
         levels = {j: self.levels(j, n_rows) for j in columns}
-        numbers, labels = [j for j in columns if not levels[j]], [j for j in columns for _ in levels[j]]
-        values = np.array([level for j in columns for level in levels[j]])[:, None]
-        features = _features(self._cells[:, :n_rows], numbers, labels, values)
-        centre, scale = standardise(features[1:])
-        features[1 + len(numbers) :] *= scale[len(numbers) :] * _INDICATOR
-        scale[len(numbers) :] = 1 / _INDICATOR
-        return Encoding(numbers, labels, values, centre, scale), features
-
-
-def standardise(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Centre and scale each row in place, and return the centres and the scales."""
-    centre = np.add.reduce(rows, axis=1, keepdims=True) / rows.shape[1]
-    rows -= centre
-    scale = np.add.reduce(np.abs(rows), axis=1, keepdims=True) * (1.25 / rows.shape[1])  # no square to overflow
-    if (is_constant := scale <= 1e-14 * np.abs(centre)).any():
-        scale[is_constant] = np.maximum(np.abs(centre[is_constant]), 1.0)
-    rows /= scale
-    return centre, scale
+        ordered = sorted(columns, key=lambda j: bool(levels[j]))
+        plain = Features([np.array(levels[j]) if levels[j] else None for j in ordered])
+        matrix = plain([self._cells[j, :n_rows] for j in ordered], n_rows)
+        centring = Centring.fit(matrix, plain.is_number)
+        return Encoding(ordered, plain.then(centring)), centring(matrix)
 
 
 class Response(NamedTuple):
     """A column as a model's response: class numbers, or a standardised number."""
 
     levels: np.ndarray
-    centre: float
-    scale: float
+    as_number: Features | None
 
     @classmethod
     def of(cls, history: History, column: int, n_rows: int) -> tuple["Response", np.ndarray]:
         """The coding that the first rows give, and their own response."""
-        values = history.cells[column, :n_rows]
         if levels := history.levels(column, n_rows):
-            response = cls(np.array(levels)[:, None], 0.0, 1.0)
-            return response, response(values)
-        standard = values[None].copy()
-        centre, scale = standardise(standard)
-        return cls(np.empty((0, 1)), centre.item(), scale.item()), standard[0]
+            response = cls(np.array(levels)[:, None], None)
+            return response, response(history.cells[column, :n_rows])
+        encoding, matrix = history.encoding([column], n_rows)
+        return cls(np.empty((0, 1)), encoding.features), matrix[1]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """A level that the first rows lacked gets the class -1."""
-        if len(self.levels):
+        if self.as_number is None:
             return np.arange(1, len(self.levels) + 1) @ (values == self.levels) - 1
-        return _scaled(values - self.centre, self.scale)
+        return self.as_number([values], len(values))[1]

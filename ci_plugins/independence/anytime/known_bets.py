@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 
 from ci_plugins.independence.anytime.history import History, Response
-from ci_plugins.models.learners import Learner, Predict, fit_predictor
-from ci_plugins.models.ridge import Ridge
+from ci_plugins.models.learner import Learner, Predict
+from ci_plugins.models.regression import Regression
 from ci_plugins.models.row_laws import FiniteLaw, RowLaw, ScipyLaw
 from ci_plugins.table import Kind
 
@@ -70,7 +70,7 @@ class OutcomeBet:
     def observe(self, cells: np.ndarray, law: RowLaw | None) -> None:
         cells = cells.copy()
         cells[0] -= self._centre(law)
-        if self.history.kinds[1] == "count":  # a Poisson density would bet wildly on overdispersed counts
+        if self.history.kinds[1] is Kind.COUNT:  # a Poisson density would bet wildly on overdispersed counts
             cells[1] = np.log1p(cells[1])
         self.history.append(cells)
 
@@ -81,11 +81,11 @@ class OutcomeBet:
         precision = np.array([_INTERCEPT, *(_CONDITION if j else _EFFECT for j in owner)])
         if not n_classes:  # a logit's unit is about half the spread of its noise
             precision[1:] *= [0.25 if j else 3.0 for j in owner]
-        self._predict = fit_predictor(self.learner, features, owner, y, n_classes, precision, self._predict)
+        self._predict = self.learner.predictor(features, owner, y, n_classes, precision, self._predict)
         if not n_classes:
             errors = y - self._predict(features)[0]
             self._variance = max((errors @ errors + 4 / n_rows) / max(n_rows - len(features), 1), 1e-12)
-        if isinstance(self._predict, Ridge) and self.history.kinds[0] == "continuous" and n_classes in (0, 2):
+        if isinstance(self._predict, Regression) and self.history.kinds[0] is Kind.CONTINUOUS and n_classes in (0, 2):
             # The slope that the bet uses is the posterior mean under a prior that avoids zero.
             weight = float(np.prod(self._predict(features), axis=0).mean()) if n_classes else 1 / self._variance
             information = n_rows * weight * (1 if n_classes else self._variance)
@@ -96,7 +96,7 @@ class OutcomeBet:
         assert law is not None and self._predict is not None
         cells, is_label = self.history.cells[:, rows], len(self._response.levels) > 0
         y = self._response(cells[1])
-        is_smooth = isinstance(law, ScipyLaw) and law.is_gaussian and self.learner == "linear" and not self.n_draws
+        is_smooth = isinstance(law, ScipyLaw) and law.is_gaussian and self.learner.is_linear and not self.n_draws
         others, weights = self._alternatives(law, rows, is_smooth, is_label)
         tiled = cells[:, None].repeat(1 + len(others), axis=1)
         tiled[0, 1:] = others
@@ -131,7 +131,7 @@ class OutcomeBet:
 
     def _centre(self, law: RowLaw | None) -> np.ndarray | float:
         """X less its known mean is unrelated to Z, which makes its slope quicker to learn."""
-        return law.centre if isinstance(law, ScipyLaw) and self.learner == "linear" else 0.0
+        return law.centre if isinstance(law, ScipyLaw) and self.learner.is_linear else 0.0
 
 
 class WaldBet:
@@ -144,7 +144,7 @@ class WaldBet:
     def __init__(self, kinds: Sequence[Kind | None], law: RowLaw, seed: int) -> None:
         self.n_classes = len(law.levels) if isinstance(law, FiniteLaw) else 0
         self.n_inputs = len(kinds)
-        number: list[Kind | None] = ["continuous"]
+        number: list[Kind | None] = [Kind.CONTINUOUS]
         self.history = History([*number, *kinds[1:], *number * self.n_classes])
         self.seed = seed
 
@@ -158,16 +158,16 @@ class WaldBet:
     def refit(self, n_rows: int) -> None:
         self._encoding, features = self.history.encoding(range(1, self.n_inputs), n_rows)
         self._is_y = np.array([False, *(j == 1 for j in self._encoding.owner)])
-        self._y_on_z = Ridge.fit(features[~self._is_y], features[self._is_y], 0, 1.0)
+        self._y_on_z = Regression.ridge(features[~self._is_y], features[self._is_y], 0, 1.0)
         cells = self.history.cells[:, :n_rows]
         features = self._features(features, cells)
         precision = np.full(len(features), 1e9)  # the known law fixes all but the slopes on Y's residuals
         precision[1 : 1 + self._is_y.sum()] = _WALD if self.n_classes else 4 * _WALD
         if self.n_classes:
             centre = np.eye(len(features))[:, 1 - self.n_classes :].ravel()
-            self._model = Ridge.fit(features, cells[0], self.n_classes, precision, centre=centre)
+            self._model = Regression.ridge(features, cells[0], self.n_classes, precision, centre=centre)
         else:
-            self._model = Ridge.fit(features, cells[0], 0, precision)
+            self._model = Regression.ridge(features, cells[0], 0, precision)
             means = self._model(features)[0]
             self._variance = max(1 - means @ means / n_rows, np.mean((cells[0] - means) ** 2) / 2, 1e-6)
 

@@ -10,7 +10,7 @@ from ci_plugins.errors import OptionError, check_choice, check_whole
 from ci_plugins.independence.anytime.fitted_bet import ResidualBet
 from ci_plugins.independence.anytime.history import History
 from ci_plugins.independence.anytime.known_bets import Bet, OutcomeBet, WaldBet
-from ci_plugins.models.learners import Learner
+from ci_plugins.models.learner import Learner
 from ci_plugins.models.row_laws import FiniteLaw, RowLaw
 from ci_plugins.table import Kind
 
@@ -32,7 +32,7 @@ class Recipe:
         check_whole("seed", self.seed, 0)
         if self.n_resamples is not None:
             check_whole("n_resamples", self.n_resamples, 1)
-        if self.form == "wald" and self.learner != "linear":
+        if self.form == "wald" and not self.learner.is_linear:
             raise OptionError("form='wald' takes only learner='linear'. Use form='outcome' or 'both'.")
 
     def bets(
@@ -40,7 +40,7 @@ class Recipe:
     ) -> list[Bet]:
         if law is None:
             return [ResidualBet(kinds, self.learner, unlabeled)]
-        kinds = ["categorical" if isinstance(law, FiniteLaw) else "continuous", *kinds[1:]]
+        kinds = [Kind.CATEGORICAL if isinstance(law, FiniteLaw) else Kind.CONTINUOUS, *kinds[1:]]
         outcome, wald = OutcomeBet(kinds, self.learner, self.n_resamples, self.seed), WaldBet(kinds, law, self.seed)
         forms: dict[str, list[Bet]] = {"outcome": [outcome], "wald": [wald], "both": [outcome, wald]}
         return forms[self.form]
@@ -56,7 +56,7 @@ class EProcess:
     def __init__(self, bets: list[Bet], n_resamples: int | None = None) -> None:
         self.bets = bets
         self.log_peak = 0.0
-        self._path = History(["continuous"])
+        self._path = History([Kind.CONTINUOUS])
         self._log_wealth = np.zeros((len(bets), 1))
         self._fitted, self._next_refit = 0, _LEAST_BLOCK
         self._rows_at_once = max(_CELLS_AT_ONCE // (n_resamples or 20), 1)

@@ -1,5 +1,6 @@
 """The source and the target side by side, and what one query needs from them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +9,11 @@ import pandas as pd
 
 from ci_plugins.errors import DataError, listing
 from ci_plugins.independence.shift.weights import Weights, check_weights, effective_size, find_weights
-from ci_plugins.models.ridge import indicators
-from ci_plugins.models.smoother import Smoother, quadratic_features
+from ci_plugins.models.curves import quadratic_matrix
+from ci_plugins.models.features import indicators, response_rows
+from ci_plugins.numerics.extrapolation import Extrapolation
 from ci_plugins.numerics.store import FitStore
-from ci_plugins.table import Table
+from ci_plugins.table import Column, Positions, Sample, Table
 
 _LEAST_ROWS = 10
 _ROWS_PER_FEATURE = 4
@@ -30,8 +32,8 @@ class Populations:
                     "stand for it. Merge it with another level, drop those rows, or declare the column 'continuous'."
                 )
         self.both = source.stacked(target)
-        complete = self.both.complete_rows(self.shared)
-        complete = np.arange(self.both.n_rows) if complete is None else complete
+        self.sample = Sample(self.both, self.shared)
+        complete = self.sample.row_numbers
         self.source, self.target = np.split(complete, [np.searchsorted(complete, source.n_rows)])
         if min(len(self.source), len(self.target)) < _LEAST_ROWS:
             raise DataError(
@@ -44,8 +46,7 @@ class Populations:
 
     @cached_property
     def weights(self) -> Weights:
-        shared = [self.both.columns[j] for j in self.shared]
-        return find_weights(self.given_weights, shared, self.source, self.target, self.seed)
+        return find_weights(self.given_weights, self.sample, self.shared, self.source, self.seed)
 
     def balance(self) -> pd.DataFrame:
         rows = []
@@ -64,54 +65,68 @@ class Populations:
         )
 
 
-class Sample:
+class ShiftQuery:
     """One query's rows. Y is missing from the target. If X and Z are not, the query is `anchored` there."""
 
-    def __init__(self, populations: Populations, x: int, y: int, z: tuple[int, ...], gaps: tuple[int, ...]) -> None:
+    def __init__(self, populations: Populations, x: int, y: int, z: Positions, in_source: Sample) -> None:
         self.populations, self.both = populations, populations.both
-        self.x, self.y, self.z, self.gaps = x, y, z, gaps
-        kept = np.ones(len(populations.source), dtype=bool)
-        for j in gaps:
-            kept &= ~np.isnan(self.both.columns[j].values[populations.source])
+        self.x, self.y, self.z, self.gaps = x, y, z, in_source.gaps
+        kept = slice(None) if in_source.rows is None else np.isin(populations.source, in_source.rows)
         self.source, self.target = populations.source[kept], populations.target
         weights = populations.weights.values[kept]
         self.weights = weights / weights.mean() if weights.any() else weights
         self.anchored = {x, *z} <= set(populations.shared)
 
-    def responses(self, j: int, rows: np.ndarray) -> np.ndarray:
-        """A number, or the indicators of a label's levels but the first."""
-        column = self.both.columns[j]
-        return indicators(column.codes[rows], len(column.levels))[1:] if column.is_label else column.encoded[None, rows]
+    @property
+    def standing(self) -> np.ndarray:
+        """The rows that stand for the target: its own, or else the weighted source's."""
+        return self.target if self.anchored else self.source
+
+    @property
+    def n_standing(self) -> float:
+        return len(self.target) if self.anchored else effective_size(self.weights)
+
+    def responses(self, j: int) -> tuple[np.ndarray, np.ndarray]:
+        """A number, or a label's indicators, on the source's rows and, if it has the column, on the target's."""
+        rows = np.append(self.source, self.target) if j in self.populations.shared else self.source
+        values = response_rows(self._column(j, rows))
+        return values[:, : len(self.source)], values[:, len(self.source) :]
 
     @cached_property
     def z_features(self) -> tuple[np.ndarray, np.ndarray]:
-        """On the rows that stand for the target, and on the source's."""
-        standing = self.target if self.anchored else self.source
-        size = len(standing) if self.anchored else effective_size(self.weights)
-        columns = [self.both.columns[j] for j in self.z]
-        features, _ = quadratic_features(
-            columns, np.concatenate([standing, self.source]), int(size / _ROWS_PER_FEATURE)
-        )
-        return features[:, : len(standing)], features[:, len(standing) :]
+        """On the standing rows, and on the source's."""
+        if not self.anchored:
+            features, _ = self._quadratic(self.z, self.source, self.n_standing)
+            return features, features
+        features, _ = self._quadratic(self.z, np.append(self.source, self.target), self.n_standing)
+        return features[:, len(self.source) :], features[:, : len(self.source)]
 
     @cached_property
-    def on_z(self) -> Smoother:
-        """Regressions on Z in the target population: on its own rows, or else on the weighted source."""
+    def on_z(self) -> Extrapolation:
+        """Regressions on Z in the target population, fitted on the standing rows and carried to the source's."""
         return self.populations.store.get(
             ("z", self.z, self.anchored, self.gaps),
-            lambda: Smoother.of(*self.z_features, 1.0 if self.anchored else self.weights),
+            lambda: Extrapolation.of(*self.z_features, None if self.anchored else self.weights),
         )
 
-    def on_shared(self, responses: np.ndarray) -> Smoother:
+    def on_shared(self, responses: np.ndarray) -> Extrapolation:
         """Regression on all shared columns in the source, linear or quadratic, whichever predicts better."""
 
-        def both_kinds() -> tuple[Smoother, ...]:
-            shared, n_source = [self.both.columns[j] for j in self.populations.shared], len(self.source)
-            features, n_linear = quadratic_features(
-                shared, np.append(self.source, self.target), n_source // _ROWS_PER_FEATURE
-            )
+        def both_kinds() -> tuple[Extrapolation, ...]:
+            n_source, rows = len(self.source), np.append(self.source, self.target)
+            features, n_linear = self._quadratic(self.populations.shared, rows, n_source)
             widths = sorted({n_linear, len(features)})
-            return tuple(Smoother.of(features[:width, :n_source], features[:width, n_source:]) for width in widths)
+            return tuple(Extrapolation.of(*np.split(features[:width], [n_source], axis=1)) for width in widths)
 
         kinds = self.populations.store.get(("shared", self.gaps), both_kinds)
-        return min(kinds, key=lambda smoother: np.sum(smoother.held_out_residuals(responses) ** 2))
+        return min(kinds, key=lambda kind: np.sum(kind.projector.held_out_residuals(responses) ** 2))
+
+    def _quadratic(self, positions: Sequence[int], rows: np.ndarray, n_fitted: float) -> tuple[np.ndarray, int]:
+        return quadratic_matrix(
+            [self._column(j, rows) for j in positions], len(rows), int(n_fitted / _ROWS_PER_FEATURE)
+        )
+
+    def _column(self, j: int, rows: np.ndarray) -> Column:
+        """On rising `rows`. If it has no others, what it has worked out before still serves."""
+        column = self.both.columns[j]
+        return column if len(rows) == len(column) else column.take(rows)

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.linear_model import LinearRegression
 
 from ci_plugins.errors import DataError, OptionError
-from ci_plugins.models.design import Design
-from ci_plugins.models.learners import Estimators, folds
-from ci_plugins.models.residuals import content_generator
-from ci_plugins.models.ridge import Ridge
-from ci_plugins.models.smoother import quadratic_features, unfitted_share
+from ci_plugins.models.curves import quadratic_matrix
+from ci_plugins.models.estimators import Estimators
+from ci_plugins.models.features import design_matrix
+from ci_plugins.models.learners import predicts_probabilities
+from ci_plugins.models.regression import Regression
 from ci_plugins.numerics.newton import solve_information
-from ci_plugins.table import Column
+from ci_plugins.numerics.projector import unfitted_share
+from ci_plugins.table import Sample
+from ci_plugins.table.alignment import aligned
 
 _PENALTIES = (300.0, 30.0, 3.0)
 
@@ -28,27 +29,27 @@ class Weights(NamedTuple):
 
 def check_weights(weights: Any, n_rows: int) -> Any:
     """Numbers become an array. A function or a classifier is checked when it is used."""
-    if weights is None or hasattr(weights, "predict_proba") or callable(weights):
+    if weights is None or predicts_probabilities(weights) or callable(weights):
         return weights
     return _numbers(weights, n_rows, "weights")
 
 
-def find_weights(given: Any, shared: list[Column], source: np.ndarray, target: np.ndarray, seed: int) -> Weights:
-    """`shared` holds both tables' rows, among which `source` and `target` are the complete ones."""
-    rows = np.concatenate([source, target])
-    is_target = np.arange(len(rows)) >= len(source)
-    if hasattr(given, "predict_proba"):
-        odds = _classifier_odds(
-            given, Design.of(shared, len(rows), rows).matrix, is_target, content_generator(seed, *shared), seed
-        )
+def find_weights(given: Any, sample: Sample, shared: list[int], source: np.ndarray, seed: int) -> Weights:
+    """`sample` holds both tables' complete rows, which begin with those of the `source`."""
+    columns, is_target = sample.columns(shared), np.arange(sample.n) >= len(source)
+    if predicts_probabilities(given):
+        learner, folds = Estimators(None, given, seed), sample.folds(sample.generator(seed, shared))
+        chances = learner.cross_fitted(design_matrix(columns, sample.n), is_target.astype(int), 2, folds)[1]
+        chances = np.clip(chances, 1e-6, 1 - 1 / sample.n)
+        odds = chances / (1 - chances)
     elif callable(given):
-        frame = pd.DataFrame({column.name: column.take(rows).cells() for column in shared})
-        odds = np.append(
-            _numbers(given(frame[~is_target]), len(source), "The weights function"),
-            given(frame[is_target].reset_index(drop=True)),
-        )
+        frame, role = pd.DataFrame({column.name: column.cells() for column in columns}), "The weights function"
+        parts = frame[~is_target], frame[is_target].reset_index(drop=True)
+        of_source, of_target = (aligned(given(part), part.index, role) for part in parts)
+        values = _numbers(of_source, len(source), role)
+        odds = np.append(values, np.asarray(of_target, dtype=float) / np.max(of_source))
     else:  # with given numbers, a linear classifier is still needed to judge the overlap
-        odds = _default_odds(*quadratic_features(shared, rows, len(rows) // 10 if given is None else 0), is_target)
+        odds = _default_odds(*quadratic_matrix(columns, sample.n, sample.n // 10 if given is None else 0), is_target)
     values = given[source] if isinstance(given, np.ndarray) else odds[~is_target]
     beyond = float(np.mean(odds[is_target] > np.quantile(odds[~is_target], 0.99) * (1 + 1e-9)))
     return Weights(values / values.mean(), beyond) if values.any() else Weights(np.ones(len(values)), 1.0)
@@ -96,14 +97,14 @@ def _default_odds(features: np.ndarray, n_linear: int, is_target: np.ndarray) ->
         precision = np.full(width, penalty)
         precision[:n_linear] = min(penalty, _PENALTIES[-1]) if width > n_linear else penalty
         precision[0] = 1e-6
-        model = Ridge.fit(features[:width], is_target, 2, precision, start=model and model.coefficients)
+        model = Regression.ridge(features[:width], is_target, 2, precision, start=model and model.coefficients)
         logits = _held_out_logits(model, features[:width], is_target, precision)
         if (loss := np.logaddexp(0, -sign * logits).sum()) < least_loss:
             best, least_loss = logits, loss
     return np.exp(np.clip(best, -200, 200))
 
 
-def _held_out_logits(model: Ridge, features: np.ndarray, labels: np.ndarray, precision: np.ndarray) -> np.ndarray:
+def _held_out_logits(model: Regression, features: np.ndarray, labels: np.ndarray, precision: np.ndarray) -> np.ndarray:
     """Leave-one-out cross-fitting, by one Newton step from the fit on all rows."""
     logits = model.coefficients @ features
     chances = expit(logits)
@@ -111,13 +112,3 @@ def _held_out_logits(model: Ridge, features: np.ndarray, labels: np.ndarray, pre
     inverse = solve_information((features * variances) @ features.T + np.diag(precision), np.eye(len(features)))
     influence = np.einsum("ij,ij->j", features, inverse @ features)
     return logits - influence * (labels - chances) / unfitted_share(influence * variances)
-
-
-def _classifier_odds(
-    classifier: Any, features: np.ndarray, is_target: np.ndarray, generator: np.random.Generator, seed: int
-) -> np.ndarray:
-    learner, chances = Estimators(LinearRegression(), classifier, seed), np.empty(len(is_target))
-    for held in folds(len(is_target), generator):
-        chances[held] = learner.fit(features[:, ~held], is_target[~held].astype(int), 2)(features[:, held])[1]
-    chances = np.clip(chances, 1e-6, 1 - 1 / len(chances))
-    return chances / (1 - chances)

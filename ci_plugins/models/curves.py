@@ -1,19 +1,23 @@
-"""Features for a smooth regression on a few columns: additive splines, and products."""
+"""Steps that add curves to linear features: splines with products, or plain squares and products."""
 
 from collections.abc import Sequence
-from itertools import combinations_with_replacement, islice
+from itertools import combinations, combinations_with_replacement, islice
 
 import numpy as np
 from scipy.interpolate import BSpline
 
+from ci_plugins.models.features import Features, design_matrix
+from ci_plugins.table import Column
+
 _ROWS_PER_FEATURE = 8
 _MOST_PRODUCTS = 80
+_MOST_QUADRATIC_TERMS = 250
 _MOST_KNOTS = 13
 _HIGHEST_DEGREE = 5
 _CLIP = 3.5  # standard deviations; higher powers of an outlier would serve that row alone
 
 
-class SplineFeatures:
+class Splines:
     """Learn the knots from some rows of a design, and expand any rows of it.
 
     `owner` gives the column behind each feature after the intercept. The design's own features stay,
@@ -56,6 +60,25 @@ class SplineFeatures:
         for row, term in zip(products, self.products):
             np.prod((standard if len(term) == 2 else clipped)[list(term)], axis=0, out=row)
         return np.concatenate([features, *splines, products])
+
+
+def quadratic_matrix(columns: Sequence[Column], n_rows: int, most: int) -> tuple[np.ndarray, int]:
+    """The linear features followed by squares and products, and the number of linear ones.
+
+    Where all products would exceed `most` features only the squares are added, and failing that none.
+    """
+    features, linear = Features.of(columns), design_matrix(columns, n_rows)
+    owner, room = features.owner, min(most - len(linear), _MOST_QUADRATIC_TERMS)
+    pairs = [(j, j) for j in np.flatnonzero(features.is_number).tolist()]
+    if len(columns) ** 2 <= 3 * room:  # otherwise the products cannot fit, and listing them is slow
+        crossed = [(j, k) for j, k in combinations(range(len(owner)), 2) if owner[j] != owner[k]]
+        pairs += crossed if len(pairs) + len(crossed) <= room else []
+    pairs = pairs if len(pairs) <= room else []
+    matrix = np.empty((len(linear) + len(pairs), n_rows))
+    matrix[: len(linear)] = linear
+    for row, (j, k) in zip(matrix[len(linear) :], pairs):
+        np.multiply(linear[1 + j], linear[1 + k], out=row)
+    return matrix, len(linear)
 
 
 def _is_interaction(term: tuple[int, ...], owner: Sequence[int], smooth: list[int]) -> bool:

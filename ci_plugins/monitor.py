@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from html import escape
-from importlib import import_module
 from os import PathLike
 from typing import Any
 
@@ -30,8 +29,10 @@ from ci_plugins.independence.result import format_log
 from ci_plugins.models.laws import JointGaussian, KnownLaw, Law, as_keys
 from ci_plugins.models.learners import parse_learner
 from ci_plugins.models.row_laws import RowLaw
-from ci_plugins.table import Key, as_frame
+from ci_plugins.report.evidence import plot_evidence
+from ci_plugins.table import Key, Kind, as_frame
 from ci_plugins.table.kinds import parse_kind
+from ci_plugins.table.missing_codes import refuse_missing_codes
 
 Path = str | PathLike[str]
 
@@ -77,7 +78,7 @@ class SequentialTest:
             raise OptionError(f"types names {key!r}, which the test does not use. {suggestion(key, keys)}")
         self._codings = [Coding(key, parse_kind(key, types[key]) if key in types else None) for key in keys]
         self._unlabeled = [self._read_unlabeled(unlabeled, end) for end in (0, 1)]
-        self._rows = History(["continuous"] * (len(keys) + 1))  # the last is X's log density under the law
+        self._rows = History([Kind.CONTINUOUS] * (len(keys) + 1))  # the last is X's log density under the law
         self._levels: Any = None
         self._process: EProcess | None = None
         self.stopped_at: int | None = None  # how many rows it took to reach the threshold
@@ -120,13 +121,16 @@ class SequentialTest:
                 "law need not hold among complete rows. If dropout does not depend on "
                 f"{codings[0].key!r}, build the monitor with missing='ignorable'."
             )
+        for coding, earlier, cells in zip(codings, self._rows.cells, values[:, ~incomplete]):
+            if not (coding.declared or coding.is_label):
+                refuse_missing_codes(coding.key, cells, earlier)
         self._extend(codings, values[:, ~incomplete])
         self.n_skipped += int(incomplete.sum())
         return self
 
     def plot(self, path: Path | None = None, *, ax: Any = None) -> Any:
         """Draw the evidence against its threshold, and return matplotlib's Axes."""
-        return import_module("ci_plugins.report.evidence").plot_evidence(self, path, ax)
+        return plot_evidence(self._question, self.log_e_path, self.alpha, self.stopped_at, path, ax)
 
     def save(self, path: Path) -> None:
         """Write the settings, the rows and the path, atomically. The file holds the rows' values."""
@@ -135,7 +139,7 @@ class SequentialTest:
         header = {
             "query": [self.x, self.y, self.z],
             "options": options | {"n_resamples": self.recipe.n_resamples},
-            "learner": learner if isinstance(learner, str) else None,
+            "learner": learner.name,
             "has_law": self.law is not None,
             "codings": [asdict(coding) for coding in self._codings],
             "n_skipped": self.n_skipped,
@@ -154,7 +158,10 @@ class SequentialTest:
             raise OptionError(f"{path} was saved with a scikit-learn learner. Pass it again as learner=.")
         x, y, z = header["query"]
         monitor = cls(x, y, z, law, learner=header["learner"] or learner, **header["options"])
-        codings = [Coding(**coding) for coding in header["codings"]]
+        codings = [
+            Coding(**coding | {"declared": coding["declared"] and Kind(coding["declared"])})
+            for coding in header["codings"]
+        ]
         monitor._unlabeled = [arrays.get(f"unlabeled_{end}") for end in (0, 1)]
         monitor.n_skipped = header["n_skipped"]
         is_same = [coding.key for coding in codings] == [coding.key for coding in monitor._codings]
@@ -166,6 +173,11 @@ class SequentialTest:
             monitor._process.restore(arrays["log_e_path"])
             monitor.stopped_at = monitor._first_crossing(arrays["log_e_path"], 0)
         return monitor
+
+    @property
+    def _question(self) -> str:
+        given = f" given {', '.join(map(str, self.z))}" if self.z else ""
+        return f"{self.x} and {self.y}{given}"
 
     def _ends(self) -> tuple[Key, Key]:
         """The pair, with the end that has the known law first."""

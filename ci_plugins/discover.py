@@ -1,0 +1,41 @@
+"""From a table to a graph, in one call."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+from ci_plugins.discovery import Discovery
+from ci_plugins.search.plan import Plan, plan_for
+from ci_plugins.table.diagnosis import findings
+
+Keywords = ParamSpec("Keywords")
+
+
+def _signed_like(declaration: Callable[Keywords, Plan]) -> Callable[[Any], Callable[Keywords, Discovery]]:
+    """Show the declaration's keywords to `help`, editors and type checkers."""
+
+    def sign(function: Any) -> Any:
+        function.__signature__ = inspect.signature(declaration).replace(return_annotation=Discovery)
+        return function
+
+    return sign
+
+
+@_signed_like(Plan)
+def discover(*arguments: Any, **keywords: Any) -> Discovery:
+    """Search for the causal graph of a DataFrame or an array.
+
+    algorithm: "pc", or "fci" where hidden common causes are possible.
+    test: a registered name, causal-learn's own included, or a ready instance. Further keywords,
+        such as `laws` or `learner`, go to a test that is given by name.
+    tiers: lists of columns, earliest first. A later tier never causes an earlier one.
+    required, forbidden: (cause, effect) pairs.
+    max_depth: the largest conditioning set, in every stage.
+    cache_path: an SQLite file, from which an interrupted search resumes.
+    n_jobs: worker processes, as in joblib. The graph does not depend on it.
+    """
+    plan = plan_for("discover", (), *arguments, **keywords)
+    with plan.workers() as workers:
+        record = plan.search.run(workers, plan.progress)
+    plan.warn_of_faults()
+    return Discovery(plan, record, findings(plan.table))

@@ -1,0 +1,145 @@
+"""The result of `discover`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from ci_plugins.effect_sets import N_SEARCHES, Analysis, EffectSet
+from ci_plugins.errors import OptionError, check_share, checks_keywords
+from ci_plugins.graphs import export
+from ci_plugins.graphs.marked import MarkedGraph
+from ci_plugins.independence.base import IndependenceTest
+from ci_plugins.report.canvas import Path
+from ci_plugins.report.explanation import explain
+from ci_plugins.report.graph import plot_graph
+from ci_plugins.report.summary import Summary
+from ci_plugins.search.plan import Plan
+from ci_plugins.search.record import SearchRecord, ordered
+from ci_plugins.search.selection import selected
+from ci_plugins.search.stability import stability
+from ci_plugins.table import Finding, Key
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Discovery:
+    """A graph, with the evidence for it. `findings` are those that `validate_data` gives."""
+
+    plan: Plan
+    record: SearchRecord
+    findings: list[Finding]
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return self.plan.table.names
+
+    @property
+    def types(self) -> dict[Hashable, str]:
+        return self.plan.table.types
+
+    @property
+    def test(self) -> IndependenceTest:
+        return self.plan.test
+
+    @property
+    def graph(self) -> MarkedGraph:
+        return self.record.graph
+
+    @property
+    def skeleton(self) -> pd.DataFrame:
+        return pd.DataFrame(self.graph.matrix() != 0, index=self.names, columns=self.names)
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """One row for each edge. `pvalue` is the largest among the sets that failed to separate its ends."""
+        names, nearest = self.names, self.record.nearest
+        rows = [(names[a], names[b], kind, nearest[ordered(a, b)].pvalue) for a, b, kind in self._listed]
+        return pd.DataFrame(rows, columns=["source", "target", "kind", "pvalue"]).astype({"pvalue": float})
+
+    @property
+    def untested(self) -> pd.DataFrame:
+        """The pairs that have no edge only because nothing could be tested, with the `status` that says why."""
+        rows = [(*sorted((self.names[j] for j in pair), key=str), why) for pair, why in self.record.untested.items()]
+        return pd.DataFrame(sorted(rows, key=lambda row: tuple(map(str, row))), columns=["source", "target", "status"])
+
+    def explain(self, a: Key, b: Key) -> str:
+        """Say why the edge between two columns is absent, or why it is there and so marked."""
+        first, second = self.plan.table.positions([a, b])
+        if first == second:
+            raise OptionError(f"Name two different columns, not {self.names[first]!r} twice.")
+        return explain(self.plan.search, self.record, self.test.runner.result, first, second)
+
+    @checks_keywords
+    def stability(self, n_resamples: int = 50, *, n_jobs: int | None = None, seed: int | None = None) -> pd.DataFrame:
+        """Repeat the search on random halves of the rows, and count how often each edge comes up.
+
+        `share` is for the edge, and `forward` and `backward` for an arrowhead at `target` and at
+        `source`. `kind` is the edge in the whole table's graph, or "" if it has none.
+        """
+        return stability(self.plan, self.graph, n_resamples, n_jobs, seed)
+
+    @checks_keywords
+    def select(self, fdr: float = 0.1) -> pd.DataFrame:
+        """The rows of `edges` that stand at a false discovery rate, if the search missed no true edge."""
+        check_share("fdr", fdr)
+        pairs = [(a, b) for a, b, _ in self._listed]
+        required = np.array([self.plan.search.knowledge.required[pair] for pair in pairs], dtype=bool)
+        return self.edges[selected(self.plan, self.record, pairs, fdr) | required].reset_index(drop=True)
+
+    @checks_keywords
+    def effect(
+        self,
+        cause: Key,
+        effect: Key,
+        method: str = "resampled",
+        *,
+        level: float = 0.95,
+        contrast: tuple[Any, Any] | None = None,
+        outcome_level: Any = None,
+        n_searches: int = N_SEARCHES,
+        n_jobs: int | None = None,
+        seed: int | None = None,
+    ) -> EffectSet:
+        """`effect_confidence_set` with this search's test, knowledge and cache."""
+        analysis = Analysis(self.plan, method, level, n_searches, self.graph, n_jobs, seed)
+        return analysis.effect(cause, effect, contrast, outcome_level)
+
+    def plot(self, path: Path = None, *, ax: Any = None) -> Any:
+        """Draw the graph, save it if `path` is given, and return matplotlib's Axes."""
+        return plot_graph(self.names, self.graph, self.plan.search.knowledge.tier, path, ax)
+
+    def to_networkx(self) -> nx.DiGraph:
+        """A DiGraph whose arcs carry `kind` and `pvalue`. A symmetric edge is a pair of arcs."""
+        return export.to_networkx(self.types, self.edges)
+
+    def to_causallearn(self) -> Any:
+        """causal-learn's GeneralGraph."""
+        return export.to_causallearn(self.names, self.graph)
+
+    def to_dot(self, path: Path = None) -> str:
+        return export.written(export.to_dot(self.names, self.graph), path)
+
+    def to_graphml(self, path: Path = None) -> str:
+        return export.written(export.to_graphml(self.to_networkx()), path)
+
+    @cached_property
+    def _listed(self) -> list[tuple[int, int, str]]:
+        return export.listed_edges(self.names, self.graph)
+
+    def _summary(self) -> Summary:
+        plan = self.plan
+        return Summary(
+            plan.search, plan.test.method, plan.table.n_rows, self.types, self.findings, self.edges, self.untested
+        )
+
+    def __repr__(self) -> str:
+        return self._summary().text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().html()

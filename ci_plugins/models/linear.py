@@ -1,0 +1,48 @@
+"""The linear learner: least squares for a number, and for other types the model that suits them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ci_plugins.models.conditions import Conditions
+from ci_plugins.models.fits import Fits
+from ci_plugins.models.learner import Learner, Predict, Residuals
+from ci_plugins.models.regression import Regression
+from ci_plugins.table import Kind
+
+
+@dataclass(frozen=True)
+class Linear(Learner):
+    name = "linear"
+    is_linear = True
+
+    def predictor(
+        self,
+        features: np.ndarray,
+        owner: Sequence[int],
+        response: np.ndarray,
+        n_classes: int,
+        precision: np.ndarray,
+        previous: Predict | None = None,
+    ) -> Predict:
+        start = previous.coefficients if isinstance(previous, Regression) else None
+        return Regression.ridge(features, response, n_classes, precision, start=start)
+
+    def _fitted(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> np.ndarray:
+        sample, column = given.sample, given.sample.column(j)
+        if column.kind is Kind.CONTINUOUS:
+            return observed - self.projector(fits, given).residuals(observed)
+        fitted = fits.regression(j, given)(given.design(sample.rows, sample.n).matrix)
+        if column.is_label:  # the model leaves out levels that these rows lack
+            return np.eye(len(column.levels))[:, column.level_counts > 0] @ fitted
+        mean_count = fitted * column.values.mean() / fitted.mean()  # the model has the counts in a unit of its own
+        return observed - (column.values - mean_count) / column.unit
+
+    def _residuals(self, fits: Fits, j: int, given: Conditions) -> Residuals:
+        residuals, column = super()._residuals(fits, j, given), given.sample.column(j)
+        if column.kind is Kind.ORDINAL:  # its trend alone, which spends one degree of freedom
+            residuals = residuals._replace(values=np.arange(1, len(column.levels))[None] @ residuals.values)
+        if column.kind is not Kind.CONTINUOUS:
+            residuals = residuals._replace(converged=fits.regression(j, given).converged)
+        return residuals

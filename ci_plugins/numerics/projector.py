@@ -1,0 +1,118 @@
+"""Least squares, and the rank rule. Features and responses are the rows of a matrix.
+
+A feature adds a direction if what is left of it, given the others, is over 1e-10 of its own length and
+above the rounding error of the subtraction. So the small difference of two large columns still counts.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf, dtrtri
+
+# A Gram matrix squares the condition number. A pivot under this share of its diagonal has lost too
+# many digits to be used, and its feature is taken from the rows again.
+TRUSTED_PIVOT = 1e-7
+_LEAST_SHARE_LEFT = 1e-10
+_ROUNDING = 1e-14  # of the terms that were subtracted
+_LEAST_UNFITTED = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Projector:
+    """The span of some features, as a basis that is orthonormal under the rows' `weights`."""
+
+    basis: np.ndarray
+    transform: np.ndarray  # from the features to the basis
+    redundant: np.ndarray  # the combinations of features that vanish on these rows
+    lengths: np.ndarray  # of the features
+    weights: np.ndarray | None
+
+    @classmethod
+    def of(cls, features: np.ndarray, weights: np.ndarray | None = None) -> Projector:
+        nothing = np.empty((0, 0))
+        return cls(features[:0], nothing, nothing, np.empty(0), weights).extended(features)
+
+    @property
+    def rank(self) -> int:
+        return len(self.basis)
+
+    @cached_property
+    def leverage(self) -> np.ndarray:
+        return np.einsum("ij,ij->j", self._weighted(self.basis), self.basis)
+
+    def extended(self, features: np.ndarray) -> Projector:
+        """With further features. The new basis begins with the present one.
+
+        Each round whitens the features whose pivots can be trusted, and passes on the others' residuals.
+        """
+        n_old, n_new = len(self.lengths), len(features)
+        lengths = np.append(self.lengths, np.sqrt(self._squares(features)))
+        basis, transform, redundant = self.basis, _widened(self.transform, n_new), _widened(self.redundant, n_new)
+        left, recipe, own_length = features, np.eye(n_new, n_old + n_new, n_old), lengths[n_old:]
+        while len(left):
+            for _ in range(2 if len(basis) else 0):  # the second pass removes what rounding left of the first
+                overlap = self._weighted(left) @ basis.T
+                left, recipe = left - overlap @ basis, recipe - overlap @ transform
+            gram = self._weighted(left) @ left.T
+            floor = _LEAST_SHARE_LEFT * own_length + _ROUNDING * (np.abs(recipe) @ lengths)
+            counts = np.sqrt(gram.diagonal()) > floor
+            whitening, waits = _trusted_whitening(gram, counts)
+            added = whitening @ left
+            basis = np.concatenate([basis, added]) if len(basis) else added
+            transform = np.concatenate([transform, whitening @ recipe])
+            redundant = np.concatenate([redundant, recipe[~counts]])
+            left, recipe, own_length = left[waits], recipe[waits], own_length[waits]
+        return Projector(basis, transform, redundant, lengths, self.weights)
+
+    def added_by(self, features: np.ndarray) -> np.ndarray:
+        """Orthonormal rows that span what `features` add."""
+        return self.extended(features).basis[self.rank :]
+
+    def basis_on(self, other_features: np.ndarray) -> np.ndarray:
+        """The basis on other rows. Where these rows leave that open, the smallest coefficients decide."""
+        unit = np.where(self.lengths > 0, self.lengths, 1.0)
+        scaled, open_directions = self.transform * unit, np.linalg.qr((self.redundant * unit).T)[0]
+        return (scaled - scaled @ open_directions @ open_directions.T) / unit @ other_features
+
+    def coefficients(self, responses: np.ndarray) -> np.ndarray:
+        """On the basis."""
+        return self._weighted(responses) @ self.basis.T
+
+    def residuals(self, responses: np.ndarray) -> np.ndarray:
+        return responses - self.coefficients(responses) @ self.basis
+
+    def held_out_residuals(self, responses: np.ndarray) -> np.ndarray:
+        """Each row's residual from the fit without that row."""
+        return self.residuals(responses) / unfitted_share(self.leverage)
+
+    def _weighted(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.weights is None else rows * self.weights
+
+    def _squares(self, rows: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij->i", self._weighted(rows), rows)
+
+
+def unfitted_share(leverage: np.ndarray | float) -> np.ndarray:
+    """1 - leverage, kept off zero: a row that is fitted exactly must not blow up a correction."""
+    return np.maximum(1 - leverage, _LEAST_UNFITTED)
+
+
+def _trusted_whitening(gram: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By pivoted Cholesky: the map to orthonormal rows, and the features that it leaves for a later round."""
+    candidates = np.flatnonzero(counts)
+    if not len(candidates):
+        return np.zeros((0, len(gram))), candidates
+    scale = gram.diagonal()[candidates] ** -0.5
+    correlation = gram[candidates][:, candidates] * scale * scale[:, None]
+    factor, pivots, rank, _ = dpstrf(correlation, tol=TRUSTED_PIVOT, lower=1)
+    trusted, waiting = pivots[:rank] - 1, pivots[rank:] - 1
+    whitening = np.zeros((rank, len(gram)))
+    whitening[:, candidates[trusted]] = np.tril(dtrtri(factor[:rank, :rank], lower=1)[0]) * scale[trusted]
+    return whitening, candidates[waiting]
+
+
+def _widened(matrix: np.ndarray, n_columns: int) -> np.ndarray:
+    return np.concatenate([matrix, np.zeros((len(matrix), n_columns))], axis=1)

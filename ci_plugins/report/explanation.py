@@ -1,0 +1,45 @@
+"""Say in words why an edge is absent, or there and so marked."""
+
+from collections.abc import Callable, Sequence
+
+from ci_plugins.graphs.export import edge_kind
+from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL
+from ci_plugins.independence.result import CIResult, format_log
+from ci_plugins.search.record import SearchRecord, ordered
+from ci_plugins.search.run import Search
+
+_MARKS = {ARROW: "arrowhead", TAIL: "tail", CIRCLE: "circle"}
+
+
+def explain(search: Search, record: SearchRecord, result_of: Callable[[list[int]], CIResult], a: int, b: int) -> str:
+    """`result_of` gives the result of a query (x, y, *z)."""
+    names, graph, knowledge, pair = search.names, record.graph, search.knowledge, ordered(a, b)
+
+    def outcome(query: Sequence[int]) -> str:
+        listed = ", ".join(sorted(str(names[j]) for j in query[2:])) or "nothing"
+        return f"given {listed} (p = {format_log(result_of(list(query)).log_pvalue)})"
+
+    if b not in graph.marks[a]:
+        opening, query = f"No edge between {names[a]} and {names[b]}:", [a, b, *record.separators.get(pair, ())]
+        if knowledge.barred[a, b] and knowledge.barred[b, a] and not graph.is_pag:
+            return f"{opening} your knowledge makes both directions forbidden."
+        result = result_of(query)
+        if pair in record.untested:
+            return f"{opening} they could not be tested, on {result.n_used:,} rows ({result.calibration})."
+        if result.status == "constant":
+            return f"{opening} one of them is constant."
+        return f"{opening} they are separated {outcome(query)}, at alpha = {search.alpha:g}."
+
+    why = "the edge is required" if knowledge.required[a, b] or knowledge.required[b, a] else "no set separated them"
+    nearest = outcome([a, b, *record.nearest[pair].given])
+    lines = [f"{names[a]} {edge_kind(graph, a, b)} {names[b]}: {why}. The test came nearest {nearest}."]
+    for start, end in ((a, b), (b, a)):
+        if reason := graph.reasons.get((start, end)):
+            sentence = reason.sentence.format(*(names[j] for j in reason.nodes))
+            tested = f", tested {outcome(reason.query)}" if reason.query else ""
+            lines.append(f"The {_MARKS[graph.marks[start][end]]} at {names[end]}: {sentence}{tested}.")
+        elif graph.marks[start][end] == CIRCLE:
+            lines.append(f"The circle at {names[end]}: nothing settles whether it causes {names[start]}.")
+    if len(lines) == 1:
+        lines.append("It is undirected: no collider, rule or knowledge settles its direction.")
+    return "\n".join(lines)

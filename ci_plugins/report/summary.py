@@ -1,0 +1,72 @@
+"""The print-out of a search."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from html import escape
+from textwrap import fill
+from typing import NamedTuple
+
+import pandas as pd
+
+from ci_plugins.search.run import Search
+from ci_plugins.table import Finding
+
+_MOST_EDGES = 100
+_MOST_NOTES = 20
+_SUMMED_UP = {"missing": "missing cells", "rare_levels": "levels of under 5 rows"}
+
+
+class Summary(NamedTuple):
+    search: Search
+    test_name: str
+    n_rows: int
+    types: Mapping[Hashable, str]
+    findings: list[Finding]
+    edges: pd.DataFrame
+    untested: pd.DataFrame
+
+    def text(self) -> str:
+        shown = self.edges.head(_MOST_EDGES)
+        left, right = (max((len(str(name)) for name in shown[end]), default=0) for end in ("source", "target"))
+        lines = [
+            f"  {source!s:>{left}} {kind} {target!s:<{right}}  {_pvalue_text(pvalue)}"
+            for source, target, kind, pvalue in zip(shown.source, shown.target, shown.kind, shown.pvalue)
+        ]
+        if len(shown) < len(self.edges):
+            lines.append(f"  and {len(self.edges) - len(shown)} more, in .edges")
+        return "\n".join([self._head(), "", *lines]) if lines else self._head()
+
+    def html(self) -> str:
+        edges = self.edges.to_html(index=False, max_rows=_MOST_EDGES, float_format="{:.2g}".format)
+        return f"<pre>{escape(self._head())}</pre>{edges}"
+
+    def _head(self) -> str:
+        search = self.search
+        depth = "" if search.max_depth is None else f", max_depth = {search.max_depth}"
+        lines = [
+            f"{search.algorithm.upper()} with {self.test_name}, alpha = {search.alpha:g}{depth}: "
+            f"{len(self.edges)} edges among {len(self.types)} columns, from {self.n_rows:,} rows"
+        ]
+        for kind in sorted(set(self.types.values())):
+            names = _first_few((name for name, own in self.types.items() if own == kind), 60)
+            lines.append(fill(f"{kind}: {names}", 100, initial_indent="  ", subsequent_indent="    "))
+        return "\n".join([*lines, *(f"  Note: {note}" for note in self._notes())])
+
+    def _notes(self) -> Iterator[str]:
+        yield from [str(finding) for finding in self.findings if finding.kind not in _SUMMED_UP][:_MOST_NOTES]
+        for kind, words in _SUMMED_UP.items():
+            if names := [finding.columns[0] for finding in self.findings if finding.kind == kind]:
+                yield f"{words} in {_first_few(names, 12)}."
+        if len(self.untested):
+            pairs = (f"{a} with {b}" for a, b in zip(self.untested.source, self.untested.target))
+            yield f"no edge where nothing could be tested (see .untested): {_first_few(pairs, 3)}."
+
+
+def _first_few(names: Iterable[Hashable], most: int) -> str:
+    listed = [str(name) for name in names]
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def _pvalue_text(pvalue: float) -> str:
+    if pd.isna(pvalue):
+        return "required, and not testable"
+    return "p < 1e-300" if pvalue < 1e-300 else f"p = {pvalue:.2g}"

@@ -1,0 +1,117 @@
+"""The keywords of a search, declared once for `discover`, the effects and the command line."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from causallearn.utils import cit
+
+from ci_plugins.errors import CIPluginsWarning, OptionError, check_choice, check_whole, refuse_keywords
+from ci_plugins.graphs.knowledge import Knowledge, Pairs, Tiers
+from ci_plugins.independence.base import REGISTERED, IndependenceTest
+from ci_plugins.independence.cache import CachePath
+from ci_plugins.independence.faults import fault_summary
+from ci_plugins.independence.foreign import HOST_TESTS, ForeignTest
+from ci_plugins.search.run import Search
+from ci_plugins.search.workers import Workers, check_n_jobs
+from ci_plugins.table import Table, Types, as_frame
+
+
+class Plan:
+    """A table with its test and its search, all checked before any work. `discover` describes the keywords."""
+
+    def __init__(
+        self,
+        frame: Any,
+        algorithm: str = "pc",
+        test: Any = "regression_ci",
+        alpha: float = 0.01,
+        types: Types = None,
+        tiers: Tiers = None,
+        required: Pairs = None,
+        forbidden: Pairs = None,
+        max_depth: int | None = None,
+        cache_path: CachePath = None,
+        n_jobs: int = 1,
+        seed: int = 0,
+        progress: bool = True,
+        **test_options: Any,
+    ) -> None:
+        check_n_jobs(n_jobs)
+        check_whole("seed", seed, 0)
+        self.n_jobs, self.seed, self.progress = n_jobs, seed, progress
+        if isinstance(test, IndependenceTest):
+            self.table, self.test = _same_table(frame, test, types, cache_path), test
+        else:
+            self.test = _built(frame, test, types=types, cache_path=cache_path, seed=seed, **test_options)
+            self.table = self.test.table
+        knowledge = Knowledge.of(self.table, tiers, required, forbidden)
+        self.search = Search(self.table.names, self.table.content_order, knowledge, algorithm, alpha, max_depth)
+
+    @contextmanager
+    def workers(self, n_jobs: int | None = None) -> Iterator[Workers]:
+        """The test, ready for a search. What it learns reaches the disk even if the search is interrupted."""
+        self.test.prepare_search(self.search.alpha)
+        try:
+            with Workers(self.test.runner, self.n_jobs if n_jobs is None else n_jobs) as workers:
+                yield workers
+        finally:
+            self.test.runner.cache.flush()
+
+    def seed_or(self, seed: int | None) -> int:
+        """The plan's seed, unless a later call gives its own."""
+        check_whole("seed", chosen := self.seed if seed is None else seed, 0)
+        return chosen
+
+    def warn_of_faults(self) -> None:
+        if faults := self.test.runner.faults:
+            warnings.warn(fault_summary(faults, self.table.names), CIPluginsWarning, stacklevel=3)
+
+
+def keywords_of(function: Callable[..., Any]) -> list[str]:
+    """Those after the table."""
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    return [parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
+
+
+_SIGNATURE = inspect.signature(Plan)
+KEYWORDS = keywords_of(Plan)
+
+
+def plan_for(caller: str, own: Collection[str], /, *arguments: Any, **keywords: Any) -> Plan:
+    """A plan, or an error for an unknown keyword that names the `caller` and knows of its `own` keywords."""
+    if keywords.keys() - KEYWORDS:
+        test = _SIGNATURE.bind(*arguments, **keywords).arguments.get("test", _SIGNATURE.parameters["test"].default)
+        taken = [*KEYWORDS, *(REGISTERED[test].keywords() if isinstance(test, str) and test in REGISTERED else ())]
+        refuse_keywords(f"{caller} with this test", sorted(keywords.keys() - {"frame", *taken}), [*own, *taken])
+    return Plan(*arguments, **keywords)
+
+
+def _built(frame: Any, test: Any, **options: Any) -> IndependenceTest:
+    if isinstance(test, str):
+        check_choice("test", test, [*REGISTERED, *HOST_TESTS, *cit._custom_ci_tests])
+        if test in REGISTERED:
+            return REGISTERED[test](frame, **options)
+    elif isinstance(test, type) or not callable(test):
+        raise OptionError(f"test must be a test's name or a ready instance, not {test!r}.")
+    elif options["cache_path"] is not None:
+        raise OptionError(_TOO_LATE.format("cache_path"))
+    return ForeignTest(frame, test, **options)
+
+
+_TOO_LATE = "{} does not reach a ready test. Give it to the test when you build it."
+
+
+def _same_table(frame: Any, test: IndependenceTest, types: Types, cache_path: CachePath) -> Table:
+    """The table under the caller's names, once it is sure that the test holds the same cells."""
+    if types is not None or cache_path is not None:
+        raise OptionError(_TOO_LATE.format("cache_path" if types is None else "types"))
+    if as_frame(frame).shape != (test.table.n_rows, len(test.table)):
+        raise OptionError("The test was built on a table of another shape. Build it on the one that you pass.")
+    table = Table.of(frame, [column.kind for column in test.table.columns])
+    for given, held in zip(table.columns, test.table.columns):
+        if given.fingerprint != held.fingerprint:
+            raise OptionError(f"Column {given.name!r} is not the one that the test was built on. Pass the same table.")
+    return table

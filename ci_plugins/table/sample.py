@@ -1,0 +1,73 @@
+"""The rows in use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from hashlib import sha256
+
+import numpy as np
+
+from ci_plugins.table.column import Column
+from ci_plugins.table.table import Table
+
+Positions = tuple[int, ...]
+
+_N_FOLDS = 5
+
+
+class Sample:
+    """The rows of a table that have no missing cell in some columns.
+
+    `gaps` holds those of the columns that do have missing cells. It identifies the sample within its table.
+    """
+
+    def __init__(self, table: Table, positions: Iterable[int] = ()) -> None:
+        self.table = table
+        self.gaps: Positions = tuple(sorted(table.incomplete.intersection(positions)))
+        self._columns: dict[int, Column] = {}
+
+    @cached_property
+    def rows(self) -> np.ndarray | None:
+        """Their numbers, or None if every row is in use."""
+        if not self.gaps:
+            return None
+        in_use = np.ones(self.table.n_rows, dtype=bool)
+        for j in self.gaps:
+            in_use[self.table.columns[j].missing_rows] = False
+        return np.flatnonzero(in_use)
+
+    @property
+    def row_numbers(self) -> np.ndarray:
+        return np.arange(self.table.n_rows) if self.rows is None else self.rows
+
+    @property
+    def n(self) -> int:
+        return self.table.n_rows if self.rows is None else len(self.rows)
+
+    def column(self, j: int) -> Column:
+        """A column on these rows. It takes its centre and scale from them, whatever the other rows hold."""
+        if j not in self._columns:
+            self._columns[j] = self.table.columns[j].take(self.rows)
+        return self._columns[j]
+
+    def columns(self, positions: Iterable[int]) -> list[Column]:
+        return [self.column(j) for j in positions]
+
+    def fingerprint(self, positions: Iterable[int]) -> bytes:
+        """Stands for the content of these columns, in this order."""
+        return b"".join([self.table.columns[j].fingerprint for j in positions])
+
+    def generator(self, seed: int, positions: Iterable[int]) -> np.random.Generator:
+        """Random numbers that depend on the seed and the columns' content, and on nothing else."""
+        digest = sha256(self.fingerprint(positions)).digest()
+        return np.random.default_rng([seed, int.from_bytes(digest[:16], "little")])
+
+    def folds(self, generator: np.random.Generator) -> list[np.ndarray]:
+        """For each fold, a mask of the rows that it holds out."""
+        fold = generator.permutation(self.n) % _N_FOLDS
+        return [fold == number for number in range(min(_N_FOLDS, self.n))]
+
+    def half(self, generator: np.random.Generator) -> np.ndarray:
+        """Row numbers, drawn without replacement: a repeated row makes unrelated columns look dependent."""
+        return np.sort(self.row_numbers[generator.permutation(self.n)[: (self.n + 1) // 2]])

@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import ci_plugins as cp
+from ci_plugins.errors import DataError
+
+
+def table(ordinary, code, n_rows=30):
+    return pd.DataFrame({"age": np.append(ordinary, [code] * n_rows), "y": np.sin(np.arange(len(ordinary) + n_rows))})
+
+
+@pytest.mark.parametrize(
+    ("high", "code", "n_rows"),
+    [(90, -999, 30), (90, -999, 1), (90, 999, 30), (90, -9, 30), (90, 9998, 5), (12, 99, 3), (10**6, -99, 30)],
+)
+def test_a_code_is_refused_unless_the_type_is_declared(high, code, n_rows, rng):
+    frame = table(rng.integers(high, size=970), code, n_rows)
+    for cells in (frame, frame.astype(str)):
+        with pytest.raises(DataError, match=rf"'age' holds {code} \({n_rows} rows\).*--missing={code}.*'continuous'"):
+            cp.discover(cells)
+    assert [finding.kind for finding in cp.RegressionCI.validate_data(frame)] == ["error"]
+    assert cp.RegressionCI(frame, types={"age": "continuous"}).result("age", "y").n_used == len(frame)
+
+
+def test_true_values_pass(rng):
+    for ordinary, value, n_rows in (
+        (rng.integers(1, 90, 500), 99, 30),  # hours in a week
+        (rng.integers(42_000, size=500), 99_999, 30),  # an income, capped
+        (rng.integers(-6, 30, 500), -9, 3),  # a temperature
+        (rng.integers(15, size=500), 88, 1),  # a count with a long tail
+    ):
+        assert cp.RegressionCI(table(ordinary, value, n_rows)).types["age"] == "continuous"
+
+
+def test_codes_in_other_tables_and_in_streams(rng):
+    frame = table(rng.integers(18, 90, 300), -999)
+    clean = frame.head(300)
+    with pytest.raises(DataError, match="'age' holds -999"):
+        cp.ShiftCorrectedCRT(clean, frame[["age"]])
+    with pytest.raises(DataError, match="'age' holds -999"):
+        cp.ModelXCRT(clean, unlabeled=frame)
+    with pytest.raises(DataError, match="'age' holds -999"):
+        cp.SequentialTest("age", "y").update(clean).update({"age": -999, "y": 0.0})
+    assert cp.SequentialTest("age", "y", types={"age": "continuous"}).update(frame).n == 330
+    assert cp.ModelXCRT(clean, unlabeled=frame, types={"age": "continuous"})("age", "y") > 0

@@ -1,14 +1,18 @@
 """What all pictures share."""
 
-from os import PathLike
+import os
+from textwrap import fill
 from typing import Any
 
 import matplotlib.pyplot as plt
 
+from ci_plugins.atomic import atomic_write
+
 INK, MUTED, ACCENT, WARM = "#22303c", "#8a96a3", "#1f6fb2", "#c8553d"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name with $ in it stays text
+_LINE_CHARACTERS = 56  # about what fits across the narrowest axes
 
-Path = str | PathLike[str] | None
+Path = str | os.PathLike[str] | None
 
 
 def axes(ax: Any, width: float, height: float) -> Any:
@@ -18,7 +22,15 @@ def axes(ax: Any, width: float, height: float) -> Any:
     return ax
 
 
+def wrapped(text: str) -> str:
+    """Break a title into lines. matplotlib's own `wrap=True` reads $...$ as mathematics, whatever `parse_math` says."""
+    return fill(text, _LINE_CHARACTERS)
+
+
 def finished(ax: Any, path: Path) -> Any:
     if path is not None:
-        ax.figure.savefig(path, dpi=min(200, 6000 / max(ax.figure.get_size_inches())))
+        stem, ending = os.path.splitext(path)
+        ending = ending[1:] or plt.rcParams["savefig.format"]
+        with atomic_write(f"{stem}.{ending}") as file:
+            ax.figure.savefig(file, format=ending, dpi=min(200, 6000 / max(ax.figure.get_size_inches())))
     return ax

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from ci_plugins.independence.anytime.monitor import SequentialTest
-from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished
+from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished, wrapped
 
 
 def plot_evidence(monitor: SequentialTest, path: Path, ax: Any) -> Any:
@@ -28,6 +28,6 @@ def plot_evidence(monitor: SequentialTest, path: Path, ax: Any) -> Any:
     ax.yaxis.set_major_formatter(lambda value, _: f"$10^{{{value:g}}}$")
     ax.set(xlabel="rows", ylabel="evidence against independence")
     given = f" given {', '.join(map(str, monitor.z))}" if monitor.z else ""
-    ax.set_title(f"{monitor.x} and {monitor.y}{given}", loc="left", wrap=True, **PLAIN)
+    ax.set_title(wrapped(f"{monitor.x} and {monitor.y}{given}"), loc="left", **PLAIN)
     ax.legend(frameon=False)
     return finished(ax, path)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ci_plugins.effects.result import EffectSet
-from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished
+from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished, wrapped
 
 _MOST_STRUCTURES = 10
 
@@ -53,5 +53,5 @@ def plot_effect(effect: EffectSet, path: Path, ax: Any) -> Any:
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.set(xlim=limits, ylim=(len(rows) - 0.5, -0.7))
-    ax.set_xlabel(f"effect of {effect.cause} on {effect.effect}", wrap=True, **PLAIN)
+    ax.set_xlabel(wrapped(f"effect of {effect.cause} on {effect.effect}"), **PLAIN)
     return finished(ax, path)

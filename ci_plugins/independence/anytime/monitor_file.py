@@ -2,14 +2,13 @@
 
 import json
 import os
-import tempfile
 import zlib
-from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
+from ci_plugins.atomic import atomic_write
 from ci_plugins.errors import StorageError
 
 FORMAT = "ci-plugins monitor"
@@ -17,17 +16,9 @@ FORMAT_VERSION = 1
 
 
 def write(path: str | os.PathLike[str], header: dict[str, Any], **arrays: Any) -> None:
-    """A reader sees the old file or the new one, whenever the writer dies."""
     text = json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **header}, default=_plain)
-    try:
-        with tempfile.TemporaryDirectory(dir=Path(path).absolute().parent) as folder:
-            with open(Path(folder, "monitor"), "wb") as file:
-                np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(file.name, path)
-    except OSError as error:
-        raise StorageError(f"The monitor could not be saved to {path}: {error.strerror or error}.") from None
+    with atomic_write(path) as file:
+        np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

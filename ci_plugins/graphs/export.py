@@ -1,18 +1,26 @@
-"""The graph in other forms: an edge list, networkx, causal-learn, DOT and GraphML."""
+"""The graph in other forms: an edge list, networkx, causal-learn, DOT and GraphML.
 
-from collections.abc import Hashable, Mapping, Sequence
+Most readers of a directed graph ignore the attributes of its arcs. So only `-->` is a single arc.
+Every other edge is a pair of opposite arcs, which no reader can take for a direction.
+"""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from os import PathLike
-from pathlib import Path
-from typing import Any
 
 import networkx as nx
 import pandas as pd
+from causallearn.graph.GeneralGraph import GeneralGraph
+from causallearn.graph.GraphNode import GraphNode
 
+from ci_plugins.atomic import atomic_write
 from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph, reach
 
 _STRENGTH = {TAIL: 0, CIRCLE: 1, ARROW: 2}
-_DOT_MARKS = {TAIL: "none", ARROW: "normal", CIRCLE: "odot"}
-SYMMETRIC_KINDS = ("---", "o-o", "<->")
+_DIRECTED = "-->"
+_DOT_MARKS = {"-": "none", "<": "normal", ">": "normal", "o": "odot"}
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_XML_DOUBLES = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}  # as XML Schema spells them
 
 
 def edge_kind(graph: MarkedGraph, a: int, b: int) -> str:
@@ -34,16 +42,13 @@ def to_networkx(types: Mapping[Hashable, str], edges: pd.DataFrame) -> nx.DiGrap
     graph.add_nodes_from((name, {"type": kind}) for name, kind in types.items())
     for source, target, kind, pvalue in edges.itertuples(index=False):
         graph.add_edge(source, target, kind=kind, pvalue=pvalue)
-        if kind in SYMMETRIC_KINDS:
-            graph.add_edge(target, source, kind=kind, pvalue=pvalue)
+        if kind != _DIRECTED:
+            graph.add_edge(target, source, kind=_mirrored(kind), pvalue=pvalue)
     return graph
 
 
-def to_causallearn(names: Sequence[Hashable], graph: MarkedGraph) -> Any:
-    from causallearn.graph.GeneralGraph import GeneralGraph  # slow to import
-    from causallearn.graph.GraphNode import GraphNode
-
-    general = GeneralGraph([GraphNode(str(name)) for name in names])
+def to_causallearn(names: Sequence[Hashable], graph: MarkedGraph) -> GeneralGraph:
+    general = GeneralGraph([GraphNode(text) for text in _as_text(names).values()])
     general.graph = graph.matrix()
     general.set_pag(graph.is_pag)
     for node in range(len(graph)):  # the host's own table of ancestors, which its `is_ancestor_of` reads
@@ -52,20 +57,56 @@ def to_causallearn(names: Sequence[Hashable], graph: MarkedGraph) -> Any:
 
 
 def to_dot(names: Sequence[Hashable], graph: MarkedGraph) -> str:
-    quoted = ['"' + str(name).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"' for name in names]
-    edges = [
-        f"  {quoted[a]} -> {quoted[b]} [dir=both, arrowtail={_DOT_MARKS[graph.marks[b][a]]}, "
-        f"arrowhead={_DOT_MARKS[graph.marks[a][b]]}];"
-        for a, b, _ in listed_edges(names, graph)
-    ]
-    return "\n".join(["digraph {", *(f"  {name};" for name in quoted), *edges, "}\n"])
+    """Graphviz draws each edge once, with both its marks: the second arc of a pair is invisible."""
+    nodes = [_dot_quoted(text) for text in _as_text(names).values()]
+    lines = [f"  {node};" for node in nodes]
+    for a, b, kind in listed_edges(names, graph):
+        lines.append(f"  {nodes[a]} -> {nodes[b]} [{_dot_marks(kind)}];")
+        if kind != _DIRECTED:
+            lines.append(f"  {nodes[b]} -> {nodes[a]} [{_dot_marks(_mirrored(kind))}, style=invis, constraint=false];")
+    return "\n".join(["digraph {", *lines, "}\n"])
 
 
 def to_graphml(graph: nx.DiGraph) -> str:
-    return "\n".join(nx.generate_graphml(graph)) + "\n"
+    writer = nx.GraphMLWriter(nx.relabel_nodes(graph, _as_text(graph)))
+    for value in writer.xml.iter("data"):
+        value.text = _XML_DOUBLES.get(value.text, value.text)
+    return str(writer)
 
 
 def written(text: str, path: str | PathLike[str] | None) -> str:
     if path is not None:
-        Path(path).write_text(text, encoding="utf-8")
+        with atomic_write(path) as file:
+            file.write(text.encode())
     return text
+
+
+def _mirrored(kind: str) -> str:
+    """The same edge from its other end: `<-o` for `o->`."""
+    return kind[::-1].translate(str.maketrans("<>", "><"))
+
+
+def _as_text(names: Iterable[Hashable]) -> dict[Hashable, str]:
+    """A different text for each name, with escapes for the characters that XML forbids.
+
+    A name that is such a text already keeps it. Another that would read the same, as 1 does beside "1", is numbered.
+    """
+    texts = {name: _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], str(name)) for name in names}
+    taken = {text for name, text in texts.items() if text == name}
+    for name, text in texts.items():
+        if text != name:
+            number = 1
+            while texts[name] in taken:
+                number += 1
+                texts[name] = f"{text} ({number})"
+            taken.add(texts[name])
+    return texts
+
+
+def _dot_quoted(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("\r", "\\r")
+    return f'"{escaped}"'
+
+
+def _dot_marks(kind: str) -> str:
+    return f"dir=both, arrowtail={_DOT_MARKS[kind[0]]}, arrowhead={_DOT_MARKS[kind[-1]]}"

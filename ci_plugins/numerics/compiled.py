@@ -1,12 +1,13 @@
 """Compile a loop with numba when it is first called, so that importing the package stays cheap."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import update_wrapper
 from typing import Any
 
 
 class Kernel:
-    """A numeric loop, compiled on first use and kept in numba's cache on disk."""
+    """A numeric loop, compiled on first use and kept in numba's cache on disk where that can be written."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         update_wrapper(self, function)
@@ -23,10 +24,24 @@ class Kernel:
                 if isinstance(scope.get(name), Kernel):
                     scope[name] = scope[name].compile()
             # Reordering sums lets them use vector instructions. NaN and infinity keep their meaning.
-            self.compiled = numba.njit(
-                self.function, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}
-            )
+            compiled = numba.njit(self.function, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+            if compiled is not self.function:  # as it is under NUMBA_DISABLE_JIT
+                _cache_if_possible(compiled)
+            self.compiled = compiled
         return self.compiled
 
     def __call__(self, *arguments: Any) -> Any:
         return (self.compiled or self.compile())(*arguments)
+
+
+def _cache_if_possible(dispatcher: Any) -> None:
+    """The cache only saves time, yet numba raises if it has no writable folder, or if the disk is full."""
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    save = dispatcher._cache.save_overload  # numba has no public way to make a failed save harmless
+
+    def save_if_possible(signature: Any, code: Any) -> None:
+        with suppress(OSError):
+            save(signature, code)
+
+    dispatcher._cache.save_overload = save_if_possible

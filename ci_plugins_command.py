@@ -24,7 +24,7 @@ def _table_arguments() -> _Parser:
     add("--missing", **several, metavar="TEXT", help="marks of a missing cell, besides empty, NA, NaN and NULL")
     add("--drop", **several, metavar="NAME", help="columns to leave out")
     add("--sep", help="the separator (default: detected)")
-    add("--decimal", default=".", help="the decimal mark (default: .)")
+    add("--decimal", help="the decimal mark (default: a point, or a comma if points group thousands)")
     add("--thousands", help="the thousands separator (default: none)")
     add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--skip", type=int, default=0, metavar="LINES", help="lines above the header")
@@ -81,7 +81,7 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     try:
-        from ci_plugins.cli import run
+        from ci_plugins.cli.commands import run
 
         return run(arguments)
     except KeyboardInterrupt:

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -126,3 +128,97 @@ def test_help_loads_no_numerical_library():
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=True)
     assert "--tiers" in done.stdout
     assert "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("discover --fdr 5", "--fdr must be"),
+        ("discover --fdr nan", "--fdr must be"),
+        ("discover --alpha 0", "--alpha must be"),
+        ("discover --max-depth -1", "--max-depth must be"),
+        ("discover --jobs 0", "--jobs must be"),
+        ("discover --seed -1", "--seed must be"),
+        ("discover --skip -1", "--skip must be"),
+        ("discover --decimal ,,", "--decimal must be"),
+        ("discover --decimal . --thousands .", "must differ"),
+        ("discover --sep ((", "--sep"),
+        ("discover --test nothing", "unknown"),
+        ("discover --out folder.csv", "is a folder"),
+        ("discover --plot folder.csv/dangling.png", "does not exist"),
+        ("discover --out hard.csv", "overwrite an input"),
+        ("discover --out soft.csv", "overwrite an input"),
+        ("discover --out c.csv --cache c.csv", "overwrite an input"),
+        ("effect dose recovered --level 95", "--level must be"),
+        ("effect dose recovered --method nothing", "unknown"),
+        ("effect dose recovered --outcome-level maybe", "no level 'maybe'"),
+        ("effect recovered dose --contrast no maybe", "no level 'maybe'"),
+        ("effect dose recovered --plot e.jpeg", "must end in"),
+    ],
+)
+def test_a_bad_option_fails_before_the_search(arguments, words, frame, run, monkeypatch):
+    monkeypatch.setattr(cp.RegressionCI, "separates", lambda *_: pytest.fail("The search began."))
+    Path("t.csv").touch()
+    os.link("t.csv", "hard.csv")
+    Path("soft.csv").symlink_to("t.csv")
+    Path("folder.csv").mkdir()
+    Path("folder.csv/dangling.png").symlink_to("nowhere/g.png")
+    status, out, err = run(csv(frame), *arguments.split())
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert words in err
+
+
+@pytest.mark.parametrize("option", ["--out=e.csv", "--plot=e.png"])
+def test_an_unwritable_folder_fails_before_the_search(option, frame, run, monkeypatch):
+    def refuse(**_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)  # permission bits do not bind root
+    status, out, err = run(csv(frame), "discover", option)
+    assert (status, out) == (1, "")
+    assert "cannot be written. Permission denied" in err
+
+
+def test_a_full_disk_keeps_the_earlier_edges(frame, run, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    Path("e.csv").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    status, out, err = run(csv(frame), "discover", "--out", "e.csv")
+    assert (status, Path("e.csv").read_text(), sorted(os.listdir())) == (1, "earlier", ["e.csv", "t.csv"])
+    assert "dose" in out
+    assert "No space left" in err
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        (int, "0", "1"),
+        (float, "0", "1.0"),
+        ("Int64", "0", "1"),
+        (bool, "False", "True"),
+        ("boolean", "false", "TRUE"),
+        (bool, "0", "1"),
+        ("category", "0", "1"),
+        (str, "0", "1"),
+    ],
+)
+def test_levels_are_named_in_parquet_as_in_text(dtype, low, high, rng, run, capsys):
+    x = rng.integers(2, size=400)
+    frame = pd.DataFrame({"x": x, "y": (x + rng.normal(size=400) > 0.5).astype(int)})
+    query = "x", "y", "--tiers", "x", "y"
+    expected = run(csv(frame), "effect", *query, "--contrast", "1", "0", "--outcome-level", "0")[1]
+    frame.astype(dtype).to_parquet("t.parquet")
+    assert main(["effect", "t.parquet", *query, "--contrast", high, low, "--outcome-level", low]) == 0
+    assert capsys.readouterr().out.replace("True", "1").replace("False", "0").split() == expected.split()
+
+
+@pytest.mark.parametrize("labels", [("1.1", "1.10", "1.2"), ("01", "1", "2")])
+def test_a_contrast_between_labels_that_are_one_number(labels, rng, run):
+    x = rng.choice(labels, 400)
+    frame = pd.DataFrame({"x": pd.Categorical(x), "y": np.round(2 * (x == labels[1]) + rng.normal(size=400), 2)})
+    expected = cp.effect_confidence_set(frame, "x", "y", tiers=[["x"], ["y"]], contrast=labels[:2])
+    arguments = "--tiers", "x", "y", "--types", "x=categorical", "--contrast", *labels[:2]
+    assert 2 in expected
+    assert run(csv(frame), "effect", "x", "y", *arguments) == (0, f"{expected}\n", "")

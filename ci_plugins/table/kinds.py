@@ -12,6 +12,7 @@ import pandas as pd
 
 from ci_plugins.errors import DataError, OptionError, listing, suggestion
 from ci_plugins.table.column import LABEL_KINDS, Column, Kind
+from ci_plugins.table.notation import notation_advice
 
 KINDS: dict[str, Kind] = {
     "continuous": "continuous",
@@ -145,9 +146,9 @@ def _refuse_disguised(name: Hashable, text: list[Any]) -> None:
     dressed = [value for value in text if isinstance(value, str) and _DRESSED_NUMBER.fullmatch(value.strip())]
     if 2 * len(dressed) >= len(text) > 0:
         raise DataError(
-            f"Column {name!r} holds numbers written as text, such as {dressed[0]!r}. Name a decimal comma or "
-            "a thousands separator when reading (command line: --decimal ',' or --thousands ','), and "
-            "remove units. If the values are labels, declare the column 'categorical'."
+            f"Column {name!r} holds numbers written as text, such as {dressed[0]!r}. "
+            f"{notation_advice([value.strip() for value in dressed])} "
+            "If the values are labels, declare the column 'categorical'."
         )
 
 

@@ -1,0 +1,84 @@
+"""The three commands. Whatever can be refused is refused before the search, so that no work is lost."""
+
+import sys
+import warnings
+from argparse import Namespace
+
+import pandas as pd
+
+import ci_plugins as cp
+from ci_plugins.cli.inputs import Inputs, check_numbers
+from ci_plugins.cli.outputs import check_outputs, save_edges
+from ci_plugins.search.choice import choose_test
+
+_LEAST_SHOWN_SHARE = 0.2  # of the halves, for an edge that the whole table's graph lacks
+
+
+def run(arguments: Namespace) -> int:
+    """Run a command, and give the exit status."""
+    command = {"discover": _discover, "test": _test, "effect": _effect}[arguments.command]
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+        try:
+            check_numbers(arguments)
+            check_outputs(arguments)
+            command(arguments)
+        except (cp.CIPluginsError, OSError) as error:
+            _tell("error", error)
+            return 1
+    return 0
+
+
+def _discover(arguments: Namespace) -> None:
+    inputs = Inputs.read(arguments)
+    found = cp.discover(inputs.frame, **inputs.test_options(), **inputs.search_options())
+    print(found)
+    edges = found.edges
+    if arguments.fdr is not None:
+        standing = found.select(arguments.fdr)
+        print(f"\nAt a false discovery rate of {arguments.fdr:g}:\n{_as_text(standing)}")
+        selected = set(zip(standing.source, standing.target))
+        edges["selected"] = [pair in selected for pair in zip(edges.source, edges.target)]
+    if arguments.stability:
+        shares = found.stability()
+        shown = shares[(shares.kind != "") | (shares.share >= _LEAST_SHOWN_SHARE)]
+        print(f"\nIn random halves of the rows:\n{_as_text(shown)}")
+        edges = edges.merge(shares, how="left")
+    if arguments.out:
+        save_edges(found, edges, arguments.out)
+    if arguments.plot:
+        found.plot(arguments.plot)
+
+
+def _test(arguments: Namespace) -> None:
+    inputs = Inputs.read(arguments, query=[arguments.x, arguments.y, *arguments.given])
+    table, test = choose_test(inputs.frame, callers=[cp.discover], **inputs.test_options())
+    given = inputs.names(arguments.given)
+    x, y, *z = table.positions([arguments.x, arguments.y, *given])
+    result = test.result(x, y, z)
+    print(f"{arguments.x} against {arguments.y}, given {', '.join(given) or 'nothing'}\n{result}")
+    print("types: " + ", ".join(f"{table.names[j]} is {table.columns[j].kind}" for j in (x, y, *z)))
+
+
+def _effect(arguments: Namespace) -> None:
+    inputs = Inputs.read(arguments)
+    options = inputs.test_options() | inputs.search_options()
+    if arguments.contrast is not None:
+        options["contrast"] = tuple(inputs.level(arguments.cause, text) for text in arguments.contrast)
+    if arguments.outcome_level is not None:
+        options["outcome_level"] = inputs.level(arguments.effect, arguments.outcome_level)
+    effect = cp.effect_confidence_set(
+        inputs.frame, arguments.cause, arguments.effect, arguments.method, arguments.level, **options
+    )
+    print(effect)
+    if arguments.plot:
+        effect.plot(arguments.plot)
+
+
+def _as_text(edges: pd.DataFrame) -> str:
+    return edges.to_string(index=False, float_format="{:.2g}".format) if len(edges) else "no edges"
+
+
+def _tell(severity: str, message: object) -> None:
+    one_line = " ".join(str(message).split())
+    print(f"ci-plugins: {severity}: {one_line}", file=sys.stderr)

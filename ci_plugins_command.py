@@ -24,7 +24,7 @@ def _table_arguments() -> _Parser:
     add("--missing", **several, metavar="TEXT", help="marks of a missing cell, besides empty, NA, NaN and NULL")
     add("--drop", **several, metavar="NAME", help="columns to leave out")
     add("--sep", help="the separator (default: detected)")
-    add("--decimal", default=".", help="the decimal mark (default: .)")
+    add("--decimal", help="the decimal mark (default: a point, or a comma if points group thousands)")
     add("--thousands", help="the thousands separator (default: none)")
     add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--skip", type=int, default=0, metavar="LINES", help="lines above the header")
@@ -32,8 +32,8 @@ def _table_arguments() -> _Parser:
     add("--test", help="regression_ci (default), model_x_crt, e_value, shift_crt, or one of causal-learn's")
     add("--learner", choices=["linear", "spline"], help="for model_x_crt and e_value")
     add("--target", type=Path, metavar="FILE", help="a table from the population in question; implies shift_crt")
-    add("--cache", type=Path, metavar="FILE", help="an SQLite file of answers, from which a stopped run resumes")
-    add("--seed", type=int, default=0)
+    add("--cache", dest="cache_path", type=Path, metavar="FILE", help="an SQLite file of answers, from which a stopped run resumes")
+    add("--seed", type=int)
     return parser
 
 
@@ -41,13 +41,13 @@ def _search_arguments() -> _Parser:
     parser = _Parser(add_help=False)
     add = parser.add_argument_group("searching").add_argument
     several: dict = {"nargs": "+", "action": "extend", "default": []}
-    add("--algorithm", choices=["pc", "fci"], default="pc", help="fci allows hidden common causes (default: pc)")
-    add("--alpha", type=float, default=0.01, help="the level of each test (default: 0.01)")
+    add("--algorithm", choices=["pc", "fci"], help="fci allows hidden common causes (default: pc)")
+    add("--alpha", type=float, help="the level of each test (default: 0.01)")
     add("--tiers", **several, metavar="A,B", help="groups of columns, earliest first")
     add("--required", **several, metavar="CAUSE,EFFECT", help="edges that must be there")
     add("--forbidden", **several, metavar="CAUSE,EFFECT", help="directions that must not be")
     add("--max-depth", type=int, metavar="N", help="the largest conditioning set")
-    add("--jobs", type=int, default=1, metavar="N", help="worker processes")
+    add("--jobs", dest="n_jobs", type=int, metavar="N", help="worker processes")
     add("--plot", type=Path, metavar="FILE", help="save a picture: .png, .pdf or .svg")
     add("--quiet", action="store_true", help="no progress bar")
     return parser
@@ -81,11 +81,11 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     try:
-        from ci_plugins.cli import run
+        from ci_plugins.cli.commands import run
 
         return run(arguments)
     except KeyboardInterrupt:
-        advice = "Run it again to resume." if arguments.cache else "With --cache FILE a stopped run resumes."
+        advice = "Run it again to resume." if arguments.cache_path else "With --cache FILE a stopped run resumes."
         print(f"ci-plugins: interrupted. {advice}", file=sys.stderr)
         return 130
 

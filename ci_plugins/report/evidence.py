@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished
+from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished, wrapped
 
 
 def plot_evidence(
@@ -28,6 +28,6 @@ def plot_evidence(
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True))  # logs by hand: an e-value can exceed any float
     ax.yaxis.set_major_formatter(lambda value, _: f"$10^{{{value:g}}}$")
     ax.set(xlabel="rows", ylabel="evidence against independence")
-    ax.set_title(question, loc="left", wrap=True, **PLAIN)
+    ax.set_title(wrapped(question), loc="left", **PLAIN)
     ax.legend(frameon=False)
     return finished(ax, path)

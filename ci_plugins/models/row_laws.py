@@ -5,6 +5,7 @@ A value of X is a float: the number itself, or for a `FiniteLaw` the position of
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -15,6 +16,9 @@ from scipy import stats
 from scipy.special import ndtri
 
 Rows = np.ndarray | slice
+
+_ROUNDING = 1e-9  # 4.1 - 0.1 misses 4 by 4e-16, and values that a user means to differ do so by far more
+_COUNT_PARAMETERS = ("n", "M", "N")  # scipy's names for numbers of trials, which numpy takes only as integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,8 @@ class ScipyLaw:
 
     @property
     def is_discrete(self) -> bool:
+        if isinstance(self.family, RandomVariableFamily):
+            return self.family.is_discrete
         return isinstance(self.family, stats.rv_discrete)
 
     @cached_property
@@ -77,7 +83,11 @@ class ScipyLaw:
 
     def log_density(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return (self.family.logpmf if self.is_discrete else self.family.logpdf)(values, **self.parameters)
+            if isinstance(self.family, stats.rv_discrete):
+                return self.family.logpmf(self._unshifted(values), **self._shapes)
+            if isinstance(self.family, stats.rv_histogram):
+                values = self._inside_last_bin(values)
+            return self.family.logpdf(values, **self.parameters)
 
     def quantile(self, uniforms: np.ndarray) -> np.ndarray:
         uniforms = np.maximum(uniforms, 1e-300)
@@ -86,25 +96,101 @@ class ScipyLaw:
         return self.family.ppf(uniforms, **self.parameters)
 
     def sample(self, generator: np.random.Generator, n_draws: int) -> np.ndarray:
-        size = n_draws, len(self.parameters["loc"])
-        return np.asarray(self.family.rvs(size=size, random_state=generator, **self.parameters), dtype=float)
+        size = n_draws, len(next(iter(self.parameters.values())))
+        if isinstance(self.family, stats.rv_discrete):
+            # scipy would add loc and then cut the sum to an integer.
+            draws = self.family.rvs(size=size, random_state=generator, **self._shapes) + self.parameters["loc"]
+        else:
+            draws = self.family.rvs(size=size, random_state=generator, **self.parameters)
+        return np.asarray(draws, dtype=float)
 
     def normal_scores(self, values: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
         """The values made standard normal. `uniforms` spread a discrete value over its jump."""
         if self.is_gaussian:
             return (values - self.centre) / self.parameters["scale"]
-        share = self.family.cdf(values, **self.parameters)
+        if isinstance(self.family, stats.rv_discrete):
+            share = self.family.cdf(self._unshifted(values), **self._shapes)
+        else:
+            share = self.family.cdf(values, **self.parameters)
         if self.is_discrete:
             share = share - uniforms * np.exp(self.log_density(values))
         return ndtri(np.clip(share, 1e-15, 1 - 1e-15))
 
     @cached_property
     def fingerprint(self) -> bytes | None:
-        """None for a family of the user's own, whose name says nothing of what it does."""
+        """None unless the family's name and the parameters say all there is to the law."""
         name = str(self.family.name)
-        if type(self.family) is not type(getattr(stats, name, None)):
+        stock = getattr(stats, name, None)
+        if type(self.family) is not type(stock) or stock is stats.levy_stable:  # whose meaning is a setting
             return None
         return _digest((name, *self.parameters), np.array(list(self.parameters.values())))
+
+    @cached_property
+    def _shapes(self) -> dict[str, np.ndarray]:
+        """A discrete family's parameters other than loc."""
+        shapes = {name: values for name, values in self.parameters.items() if name != "loc"}
+        for name in shapes.keys() & _COUNT_PARAMETERS:
+            if (shapes[name] % 1 == 0).all():
+                shapes[name] = shapes[name].astype(np.int64)
+        return shapes
+
+    def _unshifted(self, values: np.ndarray) -> np.ndarray:
+        """A discrete family's values less loc, put back on its support where rounding moved them off."""
+        unshifted = values - self.parameters["loc"]
+        listed = getattr(self.family, "xk", None)  # the support of rv_discrete(values=...), in order
+        if listed is None:
+            nearest, step = np.round(unshifted), 1.0
+        else:
+            nearest = listed[np.searchsorted((listed[:-1] + listed[1:]) / 2, unshifted)]
+            step = np.diff(listed).min(initial=1)
+        return np.where(np.abs(unshifted - nearest) <= _ROUNDING * step, nearest, unshifted)
+
+    def _inside_last_bin(self, values: np.ndarray) -> np.ndarray:
+        """numpy counts a value on a histogram's upper edge in the last bin, but scipy gives it no density."""
+        lower, upper = self.family.support(**self.parameters)
+        return np.where(values == upper, upper - _ROUNDING * (upper - lower), values)
+
+
+@dataclass(frozen=True, eq=False)
+class RandomVariableFamily:
+    """A random variable of scipy 1.15 or later, such as `stats.Uniform(a=0, b=1)`, as a classic family.
+
+    Its one parameter is `row`, which picks from `by_row`: the variable's parameters that differ among rows.
+    """
+
+    variable: Any
+    by_row: dict[str, np.ndarray]
+    name = "random variable"
+
+    @property
+    def is_discrete(self) -> bool:
+        return any(base.__name__ == "DiscreteDistribution" for base in type(self.variable).__mro__)
+
+    def support(self, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._on(row).support()
+
+    def mean(self, row: np.ndarray) -> np.ndarray:
+        return np.full(len(row), self._on(row).mean())
+
+    def logpdf(self, values: np.ndarray, row: np.ndarray) -> np.ndarray:
+        return self._on(row).logpmf(values) if self.is_discrete else self._on(row).logpdf(values)
+
+    def cdf(self, values: np.ndarray, row: np.ndarray) -> np.ndarray:
+        return self._on(row).cdf(values)
+
+    def ppf(self, shares: np.ndarray, row: np.ndarray) -> np.ndarray:
+        return self._on(row).icdf(shares) + np.zeros(len(row))
+
+    def rvs(self, size: tuple[int, int], random_state: np.random.Generator, row: np.ndarray) -> np.ndarray:
+        # scipy appends the shape of the parameters to the one asked for.
+        return self._on(row).sample(size[:1] if self.by_row else size, rng=random_state)
+
+    def _on(self, row: np.ndarray) -> Any:
+        if not self.by_row:
+            return self.variable
+        variable = copy(self.variable)  # scipy has no public way to take some of a variable's elements
+        variable._update_parameters(**{name: values[row] for name, values in self.by_row.items()})
+        return variable
 
 
 @dataclass(frozen=True, eq=False)

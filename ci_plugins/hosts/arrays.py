@@ -1,17 +1,27 @@
 """Answer a query that comes as bare arrays, with no table behind it."""
 
 import math
+from collections.abc import Mapping
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ci_plugins.errors import DataError, check_choice, refuse_keywords
-from ci_plugins.independence.base import REGISTERED
-from ci_plugins.table import Types
+from ci_plugins.errors import check_choice, refuse_keywords
+from ci_plugins.independence.base import REGISTERED, IndependenceTest
 
-LOG_ZERO = -1e6  # what a query with no answer gets, for hosts that would read NaN as independence
+DEFAULT_TEST = "regression_ci"
+
+
+class ArrayQuery(NamedTuple):
+    """Are the columns `x` of the frame independent of `y` given `z`? `types` may declare some of them."""
+
+    frame: pd.DataFrame
+    x: list[str]
+    y: list[str]
+    z: list[str]
+    types: Mapping[str, str]
 
 
 class ArrayTest:
@@ -26,21 +36,14 @@ class ArrayTest:
         self.options = options
         self.warns = True
 
-    def log_pvalue(self, x: Any, y: Any, z: Any = None, types: Types = None) -> float:
-        """Arrays have one row for each observation. Several columns in x or y are joined by Bonferroni."""
-        parts = {
-            role: pd.DataFrame(np.asarray(cells))
-            for role, cells in zip("xyz", (x, y, z))
-            if cells is not None and np.size(cells)
-        }
-        if not {"x", "y"} <= parts.keys() or len({len(part) for part in parts.values()}) > 1:
-            raise DataError(
-                f"x, y and z need one number of rows, but have the shapes {[np.shape(a) for a in (x, y, z)]}."
-            )
-        names = {role: [f"{role}[{j}]" for j in part] for role, part in parts.items()}
-        frame = pd.concat([part.set_axis(names[role], axis=1) for role, part in parts.items()], axis=1)
-        test = self.test_class(frame, types=types, **self.options)
-        test.warns = self.warns
-        found = [test.result(*pair, names.get("z")).log_pvalue for pair in product(names["x"], names["y"])]
-        self.warns = test.warns
-        return LOG_ZERO if np.isnan(found).any() else min(min(found) + math.log(len(found)), 0.0)
+    def build(self, query: ArrayQuery) -> IndependenceTest:
+        return self.test_class(query.frame, types=query.types, **self.options)
+
+    def log_pvalue(self, query: ArrayQuery, *, quietly: bool = False) -> float:
+        """NaN where there is no answer. Several columns in x or y are joined by Bonferroni."""
+        test = self.build(query)
+        test.warns = self.warns and not quietly
+        found = [test.result(x, y, query.z).log_pvalue for x, y in product(query.x, query.y)]
+        if not quietly:
+            self.warns = test.warns
+        return math.nan if np.isnan(found).any() else min(min(found) + math.log(len(found)), 0.0)

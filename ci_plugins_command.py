@@ -32,7 +32,13 @@ def _table_arguments() -> _Parser:
     add("--test", help="regression_ci (default), model_x_crt, e_value, shift_crt, or one of causal-learn's")
     add("--learner", choices=["linear", "spline"], help="for model_x_crt and e_value")
     add("--target", type=Path, metavar="FILE", help="a table from the population in question; implies shift_crt")
-    add("--cache", dest="cache_path", type=Path, metavar="FILE", help="an SQLite file of answers, from which a stopped run resumes")
+    add(
+        "--cache",
+        dest="cache_path",
+        type=Path,
+        metavar="FILE",
+        help="an SQLite file of answers, from which a stopped run resumes",
+    )
     add("--seed", type=int)
     return parser
 

@@ -11,8 +11,6 @@ import pandas as pd
 from ci_plugins.errors import check_choice, refuse_keywords
 from ci_plugins.independence.base import REGISTERED, IndependenceTest
 
-DEFAULT_TEST = "regression_ci"
-
 
 class ArrayQuery(NamedTuple):
     """Are the columns `x` of the frame independent of `y` given `z`? `types` may declare some of them."""

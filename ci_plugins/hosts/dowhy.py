@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ci_plugins.errors import CIPluginsWarning, DataError, OptionError, listing, suggestion
-from ci_plugins.hosts.arrays import DEFAULT_TEST, ArrayQuery, ArrayTest
+from ci_plugins.hosts.arrays import ArrayQuery, ArrayTest
+from ci_plugins.search.plan import DEFAULT_TEST
 
 _MOST_CODES = 100  # as for text: a column with more values is not taken for labels
 _LEAST_ROWS_PER_CODE = 10  # the usual rule for a coefficient; with fewer, a label's model is not to be trusted

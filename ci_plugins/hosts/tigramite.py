@@ -10,7 +10,11 @@ import pandas as pd
 from tigramite.independence_tests.independence_tests_base import CondIndTest
 
 from ci_plugins.errors import CIPluginsWarning, listing
-from ci_plugins.hosts.arrays import DEFAULT_TEST, ArrayQuery, ArrayTest
+from ci_plugins.hosts.arrays import ArrayQuery, ArrayTest
+from ci_plugins.models.features import design_matrix, response_rows
+from ci_plugins.numerics.projector import Projector
+from ci_plugins.search.plan import DEFAULT_TEST
+from ci_plugins.table import Column
 
 Node = tuple[int, int]  # a series, and a lag that is 0 or negative
 
@@ -70,9 +74,8 @@ class TigramiteTest(CondIndTest):
         kept = xyz > 0  # tigramite wants an X, which only repeats Y
         names = self._names([*target, *conditions])
         query = _query(names, array[kept], xyz[kept], None if data_type is None else data_type[kept])
-        types = self.test.build(query).types
-        response, *predictors = (_features(query.frame[name], types[name]) for name in names)
-        return least_squares_aic(response, predictors)
+        response, *predictors = self.test.build(query).table.columns
+        return _least_squares_aic(response, predictors)
 
     def _names(self, nodes: Sequence[Node]) -> list[str]:
         series = [str(name) for name in self.dataframe.var_names]
@@ -124,24 +127,14 @@ class TigramiteTest(CondIndTest):
             warnings.warn(message, CIPluginsWarning, stacklevel=2)
 
 
-def least_squares_aic(response: np.ndarray, predictors: Sequence[np.ndarray]) -> float:
-    """AIC of a linear model of one or several columns, less that of their means alone."""
-    n_rows, n_responses = response.shape
-    if not n_responses or not predictors:
-        return 0.0
-    basis, _ = np.linalg.qr(response)  # so that the unexplained shares are free of units
-    design = np.hstack(predictors)
-    coefficients, _, rank, _ = np.linalg.lstsq(design, basis, rcond=None)
-    residuals = basis - design @ coefficients
-    unexplained = np.maximum(np.linalg.eigvalsh(residuals.T @ residuals), _LEAST_UNEXPLAINED)
-    return float(n_rows * np.log(unexplained).sum() + 2 * rank * n_responses)
-
-
-def _features(column: pd.Series, kind: str) -> np.ndarray:
-    """A number, or indicators of all levels but the first, standardised. A constant has none."""
-    is_label = kind in ("binary", "categorical", "ordinal") or column.nunique() < 2
-    features = (pd.get_dummies(column, drop_first=True) if is_label else column.to_frame()).to_numpy(float)
-    return (features - features.mean(axis=0)) / features.std(axis=0)
+def _least_squares_aic(response: Column, predictors: Sequence[Column]) -> float:
+    """AIC of a linear model of a number or a label's indicators, less that of their means alone."""
+    n_rows = len(response)
+    outcomes = Projector.of(np.ones((1, n_rows))).added_by(response_rows(response))  # so that units do not matter
+    projector = Projector.of(design_matrix(predictors, n_rows))
+    residuals = projector.residuals(outcomes)
+    unexplained = np.maximum(np.linalg.eigvalsh(residuals @ residuals.T), _LEAST_UNEXPLAINED)
+    return float(n_rows * np.log(unexplained).sum() + 2 * (projector.rank - 1) * len(outcomes))
 
 
 def _query(names: list[str], array: np.ndarray, xyz: np.ndarray, data_type: np.ndarray | None) -> ArrayQuery:

@@ -149,8 +149,9 @@ class IndependenceTest(CIT_Base):
         owner = type(self).__name__
         for keyword in unknown.keys() & _DEPTH_KEYWORDS:
             raise KeywordError(
-                f"{owner} has no keyword {keyword!r}. The depth limit is max_k in causal-learn's pc, "
-                "depth in its fci, and max_depth in discover."
+                f"{owner} has no keyword {keyword!r}. The depth limit is max_k in causal-learn's pc, and "
+                "max_depth in discover. In causal-learn's fci, depth limits only the first stage: to limit every "
+                "stage, use discover(algorithm='fci', max_depth=...)."
             )
         if unknown:
             refuse_keywords(owner, unknown, self.keywords())

@@ -18,6 +18,8 @@ from ci_plugins.search.run import Search
 from ci_plugins.search.workers import Workers, check_n_jobs
 from ci_plugins.table import Table, Types, as_frame
 
+DEFAULT_TEST = "regression_ci"
+
 
 class Plan:
     """A table with its test and its search, all checked before any work. `discover` describes the keywords."""
@@ -26,7 +28,7 @@ class Plan:
         self,
         frame: Any,
         algorithm: str = "pc",
-        test: Any = "regression_ci",
+        test: Any = DEFAULT_TEST,
         alpha: float = 0.01,
         types: Types = None,
         tiers: Tiers = None,
@@ -83,7 +85,7 @@ KEYWORDS = keywords_of(Plan)
 def plan_for(caller: str, own: Collection[str], /, *arguments: Any, **keywords: Any) -> Plan:
     """A plan, or an error for an unknown keyword that names the `caller` and knows of its `own` keywords."""
     if keywords.keys() - KEYWORDS:
-        test = _SIGNATURE.bind(*arguments, **keywords).arguments.get("test", _SIGNATURE.parameters["test"].default)
+        test = _SIGNATURE.bind(*arguments, **keywords).arguments.get("test", DEFAULT_TEST)
         taken = [*KEYWORDS, *(REGISTERED[test].keywords() if isinstance(test, str) and test in REGISTERED else ())]
         refuse_keywords(f"{caller} with this test", sorted(keywords.keys() - {"frame", *taken}), [*own, *taken])
     return Plan(*arguments, **keywords)

@@ -129,8 +129,9 @@ def declared_kinds(names: Names, types: Any) -> dict[int, Kind]:
     if not hasattr(types, "items"):
         if len(types) != len(names.names):
             raise OptionError(
-                f"types lists {len(types)} types for {len(names.names)} columns. Give one for each column "
-                "(causal-learn's cdnod appends one more), or a dict for some of them."
+                f"types lists {len(types)} types for {len(names.names)} columns. Give one for each column, "
+                "or a dict for some. causal-learn's cdnod appends the domain as a last column: declare that "
+                "'categorical', or 'continuous' if it is a time."
             )
         by_position = dict(enumerate(types))
     else:

@@ -41,7 +41,6 @@ def test_pgmpy_keeps_the_edges_of_a_copied_column(frame):
     assert all(search.skeleton_.has_edge(2, other) for other in (4, 3, 1))
 
 
-@pytest.mark.xfail(reason="the table still reads every integer as a position", strict=True)
 def test_pgmpy_s_integer_labels_are_labels(frame):
     frame = frame.set_axis([1, 2, 3, 0], axis=1)
     search = PC(variant="stable", ci_test=PgmpyTest(cp.RegressionCI(frame)), show_progress=False).fit(frame)

@@ -197,7 +197,7 @@ def test_different_laws_share_no_cached_answer(family, rng, tmp_path):
         law = cp.KnownLaw("x", "z", lambda z: family(k))
         test = cp.ModelXCRT(frame, laws=[law], n_resamples=99, **options)
         found = test.result("x", "y", "z").statistic
-        test.cache.flush()
+        test.runner.cache.flush()
         return found
 
     cached = [statistic(k, cache_path=tmp_path / "tests.sqlite") for k in (1, 3)]

@@ -140,7 +140,11 @@ def test_exports(collider):
         == arcs | {("c", odd, "<-o"), ("c", "b", "<-o")}
     )
     dot = pydot.graph_from_dot_data(found.to_dot())[0]
-    assert sorted(edge.get("arrowtail") for edge in dot.get_edges() if not edge.get("style")) == ["none", "odot", "odot"]
+    assert sorted(edge.get("arrowtail") for edge in dot.get_edges() if not edge.get("style")) == [
+        "none",
+        "odot",
+        "odot",
+    ]
     host = found.to_causallearn()
     assert {str(edge) for edge in host.get_graph_edges()} == {f"{a} {kind} {b}" for a, b, kind in arcs}
     c, d = host.get_nodes()[2:]

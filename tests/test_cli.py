@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import ci_plugins as cp
+from ci_plugins.independence.runner import Runner
 from ci_plugins_command import main
 
 
@@ -157,7 +158,7 @@ def test_help_loads_no_numerical_library():
     ],
 )
 def test_a_bad_option_fails_before_the_search(arguments, words, frame, run, monkeypatch):
-    monkeypatch.setattr(cp.RegressionCI, "separates", lambda *_: pytest.fail("The search began."))
+    monkeypatch.setattr(Runner, "separates", lambda *_: pytest.fail("The search began."))
     Path("t.csv").touch()
     os.link("t.csv", "hard.csv")
     Path("soft.csv").symlink_to("t.csv")

@@ -92,12 +92,13 @@ def _default_odds(features: np.ndarray, n_linear: int, is_target: np.ndarray) ->
     candidates += [(len(features), penalty) for penalty in _PENALTIES if len(features) > n_linear]
     sign = 2.0 * is_target - 1
     best = np.full(len(sign), np.log(is_target.sum() / (~is_target).sum()))
-    least_loss, model = np.logaddexp(0, -sign * best).sum() + 1, None  # the intercept costs 1 out of sample
+    least_loss, start = np.logaddexp(0, -sign * best).sum() + 1, None  # the intercept costs 1 out of sample
     for width, penalty in candidates:
         precision = np.full(width, penalty)
         precision[:n_linear] = min(penalty, _PENALTIES[-1]) if width > n_linear else penalty
         precision[0] = 1e-6
-        model = Regression.ridge(features[:width], is_target, 2, precision, start=model and model.coefficients)
+        model = Regression.ridge(features[:width], is_target, 2, precision, start=start)
+        start = model.coefficients
         logits = _held_out_logits(model, features[:width], is_target, precision)
         if (loss := np.logaddexp(0, -sign * logits).sum()) < least_loss:
             best, least_loss = logits, loss

@@ -9,10 +9,11 @@ from scipy.special import expit
 
 import ci_plugins as cp
 from benchmarks import crt_designs
-from benchmarks.nulls import draw, labels, overdispersed, pvalues
+from benchmarks.nulls import draw, labels, level, overdispersed, power, pvalues
 from benchmarks.timing import best_time, duration, header, row
 from ci_plugins.models.ridge import Ridge
 
+LINEAR = partial(cp.EValueCI, learner="linear")
 COLUMNS = ["x", "z1", "z2", "z3"]
 COVARIANCE = 1 / (1 + np.abs(np.subtract.outer(range(4), range(4))))
 LAW = cp.JointGaussian(COLUMNS, np.zeros(4), COVARIANCE)
@@ -27,7 +28,7 @@ def logistic_design(beta, rng, n=LONGEST):
 
 
 def monitored(frame, **options):
-    return cp.SequentialTest("x", "y", COLUMNS[1:], **{"law": LAW} | options).update(frame)
+    return cp.SequentialTest("x", "y", COLUMNS[1:], **{"law": LAW, "learner": "linear"} | options).update(frame)
 
 
 def rival_stops(frame):
@@ -64,12 +65,12 @@ def likelihood_ratio_pvalue(frame):
     return stats.chi2.sf(2 * (log_likelihood(features, y) - log_likelihood(np.delete(features, 1, 0), y)), 1)
 
 
-def rows_for_power(pvalue, frames, power=0.8):
+def rows_for_power(pvalue, frames, share=0.8):
     """The least planned size at which a fixed-size test rejects that share of the tables, by bisection."""
     low, high = 20, LONGEST
     while high > 1.03 * low:
         middle = round((low * high) ** 0.5)
-        enough = np.mean([pvalue(frame.head(middle)) <= 0.05 for frame in frames]) >= power
+        enough = power([pvalue(frame.head(middle)) for frame in frames]) >= share
         low, high = (low, middle) if enough else (middle + 1, high)
     return high
 
@@ -90,7 +91,10 @@ def logistic_study(runs=1000):
         frames = [logistic_design(beta, rng) for _ in range(runs)]
         ours = [monitored(frame).stopped_at or LONGEST for frame in frames]
         paper, universal = np.mean([rival_stops(frame) for frame in frames], axis=0)
-        fixed = [lambda frame: cp.ModelXCRT(frame, laws=[LAW])("x", "y", COLUMNS[1:]), likelihood_ratio_pvalue]
+        fixed = [
+            lambda frame: cp.ModelXCRT(frame, laws=[LAW], learner="linear")("x", "y", COLUMNS[1:]),
+            likelihood_ratio_pvalue,
+        ]
         means = round(np.mean(ours)), round(paper), f"{1 - np.mean(ours) / paper:.0%}", round(universal)
         row(f"{beta}", *means, round(np.quantile(ours, 0.8)), *(rows_for_power(test, frames[:400]) for test in fixed))
 
@@ -144,12 +148,12 @@ def levels(runs=2000):
     header("Law", "Design", "Paths that ever reach 20")
     for law, designs in (("known", KNOWN), ("fitted", FITTED)):
         for name, design in designs.items():
-            row(law, name, (pvalues(cp.EValueCI, design, runs) <= 0.05).mean())
+            row(law, name, level(pvalues(LINEAR, design, runs)))
     rng = np.random.default_rng(0)
     frames = [logistic_design(0, rng) for _ in range(runs)]
-    row("known", "the logistic study with β = 0", np.mean([monitored(frame).rejected for frame in frames]))
-    peeked = [any(likelihood_ratio_pvalue(frame.head(n)) <= 0.05 for n in range(100, 2001, 100)) for frame in frames]
-    row("", "the same, by a likelihood ratio test looked at every 100 rows", np.mean(peeked))
+    row("known", "the logistic study with β = 0", level([monitored(frame).pvalue for frame in frames]))
+    peeked = [np.min([likelihood_ratio_pvalue(frame.head(n)) for n in range(100, 2001, 100)]) for frame in frames]
+    row("", "the same, by a likelihood ratio test looked at every 100 rows", level(peeked))
 
 
 def speed():

@@ -15,19 +15,16 @@ from causallearn.utils.cit import CIT
 import ci_plugins as cp
 from benchmarks import crt_designs as designs
 from benchmarks.designs import public_table, skeleton_f1
-from benchmarks.nulls import AWKWARD, WELL_FILLED, pvalues
+from benchmarks.nulls import AWKWARD, WELL_FILLED, level, power, pvalues
 from benchmarks.timing import best_time, duration, header, row
 
+LINEAR = partial(cp.ModelXCRT, learner="linear")
 SPLINE = partial(cp.ModelXCRT, learner="spline")
 
 
 def kci(frame):
     test = CIT(frame.to_numpy(float), "kci")
     return lambda *query: test(0, 1, range(2, frame.shape[1]))
-
-
-def rate(make_test, design, runs):
-    return (pvalues(make_test, design, runs) <= 0.05).mean()
 
 
 def ask(make_test, frame, **options):
@@ -44,12 +41,12 @@ def levels(runs=2000):
     every = designs.KNOWN | designs.FITTED | WELL_FILLED | AWKWARD
     for law, title, names in groups + [("fitted", name, [name]) for name in designs.FITTED]:
         make_test = partial(
-            cp.ModelXCRT, n_resamples=199 if title.split()[0] in ("three-level", "Poisson", "gamma") else None
+            LINEAR, n_resamples=199 if title.split()[0] in ("three-level", "Poisson", "gamma") else None
         )
-        rates = [rate(make_test, every[name], runs) for name in names]
+        rates = [level(pvalues(make_test, every[name], runs)) for name in names]
         row(law, f"{title} ({len(names)})", min(rates), max(rates))
     gaps = [
-        rate(cp.ModelXCRT, own, 500) - rate(cp.RegressionCI, own, 500)
+        power(pvalues(LINEAR, own, 500)) - power(pvalues(cp.RegressionCI, own, 500))
         for own in (partial(d, effect=0.25) for d in WELL_FILLED.values())
     ]
     print(f"\nPower on linear data, less RegressionCI's: {min(gaps):+.3f} to {max(gaps):+.3f}")
@@ -64,7 +61,7 @@ def closed_form_speed():
             frame = frame.join(designs.table(frame.x, frame.y, rng.normal(size=(n, 50))).iloc[:, 2:])
             times = []
             for draws in (None, 1000):  # many outcomes on one table, as in a search
-                test = cp.ModelXCRT(frame, n_resamples=draws, **options)
+                test = LINEAR(frame, n_resamples=draws, **options)
                 test("x", 52, "z")
                 times.append(best_time(lambda test=test: [test("x", j, "z") for j in range(3, 52)], 1)[0] / 49)
             row(law, f"{n:,}", *map(duration, times), f"{times[1] / times[0]:.0f}x")
@@ -93,8 +90,8 @@ def spline_rates():
     powers = []
     for name in designs.NONLINEAR:
         alternative = partial(designs.nonlinear, name, effect=1)
-        powers.append((rate(SPLINE, alternative, 500), rate(kci, alternative, 40)))
-        row(name, rate(SPLINE, partial(designs.nonlinear, name), 2000), *powers[-1])
+        powers.append((power(pvalues(SPLINE, alternative, 500)), power(pvalues(kci, alternative, 40))))
+        row(name, level(pvalues(SPLINE, partial(designs.nonlinear, name), 2000)), *powers[-1])
     row("mean", "", *np.mean(powers, axis=0))
 
 
@@ -109,11 +106,11 @@ def graphs(folder):
         tables["Sachs et al.'s cell signalling, 11 × 7,466"] = [(frame, dag)]
     for title, cases in tables.items():
         np.random.seed(0)  # noqa: NPY002  RCIT draws from the global generator
-        choices = {"test": "model_x_crt", "learner": "spline"}, {}, {"test": "rcit"}
+        choices = {"test": "model_x_crt", "learner": "spline"}, {"test": "regression_ci"}, {"test": "rcit"}
         row(
             title,
             *(
-                np.mean([skeleton_f1(cp.discover(f, progress=False, **o).skeleton, dag) for f, dag in cases])
+                np.mean([skeleton_f1(cp.discover(f, "pc", progress=False, **o).skeleton, dag) for f, dag in cases])
                 for o in choices
             ),
         )

@@ -1,4 +1,4 @@
-"""Tables in which x and y are independent given the other columns, each with its keywords for a test."""
+"""Tables in which x and y are independent given the other columns, and how a test's level and power are counted."""
 
 from functools import partial
 from itertools import combinations_with_replacement
@@ -85,6 +85,32 @@ AWKWARD = {
     "only the multinomial model right": partial(one_model_right, "categorical", "continuous"),
     "only the Gaussian model right": partial(one_model_right, "continuous", "binary"),
 }
+
+
+def dependent(design, share=0.75):
+    """The same design with a dependence added: in a share of the rows, y is dealt out again in the order of x.
+
+    Every column keeps its values, and x its law given the conditions.
+    """
+
+    def alternative(rng):
+        frame, options = design(rng)
+        x, y = frame.x.to_numpy(), frame.y.to_numpy().copy()
+        rows = np.flatnonzero((rng.random(len(frame)) < share) & pd.notna(y))
+        y[rows[np.argsort(x[rows], kind="stable")]] = np.sort(y[rows])
+        return frame.assign(y=y), options
+
+    return alternative
+
+
+def level(found, alpha=0.05):
+    """The share of a true null's p-values that reject it. A query with no answer (NaN) counts as a rejection."""
+    return np.mean(~(np.asarray(found) > alpha))
+
+
+def power(found, alpha=0.05):
+    """The share of a false null's p-values that reject it. A query with no answer (NaN) counts as a miss."""
+    return np.mean(np.asarray(found) <= alpha)
 
 
 def pvalues(make_test, design, runs, seed=0):

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 import ci_plugins as cp
 from benchmarks.designs import draw_classes
+from benchmarks.nulls import level, power
 from benchmarks.timing import best_time, duration, header, row
 
 Z = [f"z{j}" for j in range(5)]
@@ -36,7 +37,7 @@ def publication(beta, is_null, rng, sizes=(500, 2000)):
 def importance_resampling(source, target, weights):
     """The plain CRT on rows kept with a chance that is proportional to their weight, up to its 95th percentile."""
     kept = np.random.default_rng(len(source)).random(len(source)) < weights / np.quantile(weights, 0.95)
-    return cp.ModelXCRT(source[kept], laws=[LAW])
+    return cp.ModelXCRT(source[kept], laws=[LAW], learner="linear")
 
 
 def with_true_weights(**options):
@@ -44,7 +45,7 @@ def with_true_weights(**options):
 
 
 TESTS = {
-    "plain CRT on the source": lambda source, target, weights: cp.ModelXCRT(source, laws=[LAW]),
+    "plain CRT on the source": lambda source, target, weights: cp.ModelXCRT(source, laws=[LAW], learner="linear"),
     "importance resampling": importance_resampling,
     "csPCR, the publication's score": with_true_weights(procedure="cspcr", score=lambda x, y, z: x * y),
     "csPCR": with_true_weights(procedure="cspcr"),
@@ -57,7 +58,8 @@ TESTS = {
 
 def publication_rate(make_test, beta, is_null, runs):
     rng = np.random.default_rng(0)
-    return np.mean([make_test(*publication(beta, is_null, rng))("x", "y", Z) <= 0.05 for _ in range(runs)])
+    found = [make_test(*publication(beta, is_null, rng))("x", "y", Z) for _ in range(runs)]
+    return level(found) if is_null else power(found)
 
 
 def population(name, in_target, n, effect, rng):
@@ -110,20 +112,20 @@ OWN = (
 
 
 def own_rate(name, effect, runs, **more):
-    rng, rejections = np.random.default_rng(0), 0
+    rng, found = np.random.default_rng(0), []
     for _ in range(runs):
         source, target, options = own(name, rng, effect)
-        rejections += cp.ShiftCorrectedCRT(source, target, **options, **more)("x", "y", ["z", "group"]) <= 0.05
-    return rejections / runs
+        found.append(cp.ShiftCorrectedCRT(source, target, **options, **more)("x", "y", ["z", "group"]))
+    return power(found) if effect else level(found)
 
 
 def power_without_shift(runs):
     rng, found = np.random.default_rng(0), []
     for _ in range(runs):
         source, target = (population("", True, n, 0.17, rng) for n in (500, 2000))
-        tests = cp.ShiftCorrectedCRT(source, target.drop(columns="y")), cp.ModelXCRT(source)
-        found.append([test("x", "y", ["z", "group"]) <= 0.05 for test in tests])
-    return np.mean(found, axis=0)
+        tests = cp.ShiftCorrectedCRT(source, target.drop(columns="y")), cp.ModelXCRT(source, learner="linear")
+        found.append([test("x", "y", ["z", "group"]) for test in tests])
+    return [power(own) for own in np.transpose(found)]
 
 
 def speed():

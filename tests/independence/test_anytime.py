@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,17 +11,31 @@ from sklearn.linear_model import Ridge
 
 import ci_plugins as cp
 from benchmarks import anytime, crt_designs
-from benchmarks.nulls import pairing, pvalues
+from benchmarks.nulls import dependent, level, pairing, power, pvalues
 from ci_plugins.errors import DataError, LawError, OptionError, StorageError
-from tests.rates import at_most
+from tests.rates import assert_level_and_power, at_most
 
+MONITOR = partial(cp.SequentialTest, learner="linear")
 COIN = cp.KnownLaw("x", [], lambda z: stats.bernoulli(0.5), baseline=["z"])
+DESIGNS = anytime.KNOWN | anytime.FITTED
+SPLINE_DESIGN = DESIGNS.pop("nonlinear confounding, spline learner")
 
 
-@pytest.mark.parametrize("name", anytime.KNOWN | anytime.FITTED)
-def test_few_paths_ever_reach_the_threshold(name):
-    found = pvalues(cp.EValueCI, (anytime.KNOWN | anytime.FITTED)[name], 120)
-    assert (found <= 0.05).mean() <= at_most(0.05, 120)
+@pytest.mark.parametrize("name", DESIGNS)
+def test_few_paths_ever_reach_the_threshold_until_a_dependence_is_added(name):
+    assert_level_and_power(anytime.LINEAR, DESIGNS[name], 80)
+
+
+def test_level_and_some_power_with_splines():
+    assert level(pvalues(cp.EValueCI, SPLINE_DESIGN, 80)) <= at_most(0.05, 80)
+    assert power(pvalues(cp.EValueCI, dependent(SPLINE_DESIGN), 10)) > 0.5
+
+
+@pytest.mark.xfail(strict=True, reason="a bet on spline residuals can lose hundreds in log e-value within a few rows")
+def test_splines_end_with_evidence_of_a_strong_dependence(rng):
+    for _ in range(10):
+        frame, options = dependent(SPLINE_DESIGN)(rng)
+        assert cp.EValueCI(frame, **options).result("x", "y", ["z0", "z1"]).log_e_value > np.log(20)
 
 
 @pytest.mark.parametrize("options", [{}, {"n_resamples": 2}, {"form": "wald"}])
@@ -28,7 +43,7 @@ def test_each_factor_has_mean_one_even_after_a_wrong_fit(options, rng):
     """The first rows teach a strong effect. The last block is null, and small enough to share one fit."""
     x = rng.normal(size=40_000)
     frame = pd.DataFrame({"x": x, "y": (rng.logistic(size=len(x)) + 1.5 * x * (np.arange(len(x)) < 36_000) > 0) * 1})
-    path = cp.SequentialTest("x", "y", law=cp.JointGaussian(["x"], [0], [[1]]), **options).update(frame).log_e_path
+    path = MONITOR("x", "y", law=cp.JointGaussian(["x"], [0], [[1]]), **options).update(frame).log_e_path
     factors = np.exp(np.diff(path[36_000:]))
     assert factors.std() > 0.3
     assert factors.mean() == pytest.approx(1, abs=3 * stats.sem(factors))
@@ -36,16 +51,14 @@ def test_each_factor_has_mean_one_even_after_a_wrong_fit(options, rng):
 
 @pytest.mark.parametrize("kinds", [("continuous", "count"), ("binary", "binary"), ("categorical", "ordinal")])
 def test_power_with_a_fitted_law(kinds):
-    assert (pvalues(cp.EValueCI, partial(pairing, *kinds, n=1500, effect=0.6), 10) <= 0.05).all()
+    assert power(pvalues(anytime.LINEAR, partial(pairing, *kinds, n=1500, effect=0.6), 10)) == 1
 
 
 @pytest.mark.parametrize("form", ["outcome", "wald"])
 def test_growth_at_the_conditional_mutual_information(form, rng):
     z, noise, other = rng.normal(size=(3, 100_000))
     frame = pd.DataFrame({"x": z + noise, "y": 0.5 * (z + noise) - z + other, "z": z})
-    monitor = cp.SequentialTest("x", "y", "z", cp.KnownLaw("x", "z", lambda z: stats.norm(z["z"])), form=form).update(
-        frame
-    )
+    monitor = MONITOR("x", "y", "z", cp.KnownLaw("x", "z", lambda z: stats.norm(z["z"])), form=form).update(frame)
     assert monitor.log_e_value / len(frame) == pytest.approx(np.log(1.25) / 2, rel=0.04)
 
 
@@ -63,9 +76,7 @@ def streams(draw):
     frame["site"] = np.where(np.arange(260) > 150, rng.choice(["a", "b", "late"], 260), rng.choice(["a", "b"], 260))
     known = {"law": cp.KnownLaw("x", "z", crt_designs.LAWS[law], "site")}
     choices = [{}, known, known | {"form": "both"}, known | {"n_resamples": 3}, known | {"learner": "spline"}]
-    return frame, partial(
-        cp.SequentialTest, "x", "y", ["z", "site"], types=options["types"], **draw(st.sampled_from(choices))
-    )
+    return frame, partial(MONITOR, "x", "y", ["z", "site"], types=options["types"], **draw(st.sampled_from(choices)))
 
 
 @given(streams(), st.lists(st.integers(0, 260), max_size=5))
@@ -76,6 +87,7 @@ def test_any_batches_saves_and_loads_give_one_path(tmp_path, stream, cuts):
         monitor.update(frame.iloc[begin:end]).save(tmp_path / "m")
         monitor = cp.SequentialTest.load(tmp_path / "m", law=monitor.law)
     assert np.isfinite(whole.log_e_path).all()
+    assert np.ptp(whole.log_e_path) > 0
     assert monitor.log_e_path == pytest.approx(whole.log_e_path, abs=1e-9)
     assert monitor.stopped_at == whole.stopped_at
 
@@ -84,15 +96,18 @@ def test_any_batches_saves_and_loads_give_one_path(tmp_path, stream, cuts):
 def test_a_later_row_changes_no_earlier_value(stream, row):
     frame, start = stream
     changed = pd.concat([frame.iloc[:row], frame.iloc[row:].assign(site="new", y=frame.y.iloc[0]).iloc[::-1]])
-    assert (start().update(frame).log_e_path[:row] == start().update(changed).log_e_path[:row]).all()
+    before, after = (start().update(rows).log_e_path for rows in (frame, changed))
+    assert (before[:row] == after[:row]).all()
+    assert row > 200 or (before[row:] != after[row:]).any()
 
 
 def test_a_growing_table_is_one_path(rng):
     frame = anytime.logistic_design(0.4, rng, 600)
     for law in (anytime.LAW, None):
         path = anytime.monitored(frame, law=law).log_e_path
+        assert path.max() > 0
         for n in (300, 600):
-            result = cp.EValueCI(frame.head(n), laws=law, shuffle=False).result("y", "x", anytime.COLUMNS[1:])
+            result = anytime.LINEAR(frame.head(n), laws=law, shuffle=False).result("y", "x", anytime.COLUMNS[1:])
             assert (result.log_e_value, -result.log_pvalue) == pytest.approx((path[n - 1], path[:n].max()))
 
 
@@ -115,31 +130,27 @@ def trial(n=200):
 )
 def test_a_bad_batch_changes_nothing(spoil, error, words):
     frame = trial()
-    monitor = cp.SequentialTest("x", "y", ["z"], COIN).update(frame[:100])
+    monitor = MONITOR("x", "y", ["z"], COIN).update(frame[:100])
     with pytest.raises(error, match=words):
         monitor.update(spoil(frame[100:102]))
-    expected = cp.SequentialTest("x", "y", ["z"], COIN).update(frame)
+    expected = MONITOR("x", "y", ["z"], COIN).update(frame)
     assert monitor.update(frame[100:]).log_e_path == pytest.approx(expected.log_e_path)
 
 
 def test_the_monitor_s_figures():
     frame = trial()
-    monitor = (
-        cp.SequentialTest("y", "x", ["z"], COIN, missing="ignorable")
-        .update(frame)
-        .update({"x": 1, "y": None, "z": "old"})
-    )
+    monitor = MONITOR("y", "x", ["z"], COIN, missing="ignorable").update(frame).update({"x": 1, "y": None, "z": "old"})
     path = monitor.log_e_path
     assert (monitor.n, monitor.n_skipped, monitor.rejected) == (200, 1, True)
     assert path[: monitor.stopped_at - 1].max() < np.log(20) <= path[monitor.stopped_at - 1]
     assert (monitor.e_value, monitor.pvalue) == pytest.approx((np.exp(path[-1]), np.exp(-path.max())))
     with pytest.raises(LawError, match="baseline"):
-        cp.SequentialTest("x", "y", ["later"], COIN)
+        MONITOR("x", "y", ["later"], COIN)
 
 
 def test_unlabeled_rows_and_estimators_survive_a_save(tmp_path):
     frame = trial(300)
-    start = partial(cp.SequentialTest, "x", "y", ["z"], learner=Ridge(), unlabeled=frame.drop(columns="y"))
+    start = partial(MONITOR, "x", "y", ["z"], learner=Ridge(), unlabeled=frame.drop(columns="y"))
     start().update(frame[:150]).save(tmp_path / "m")
     resumed = cp.SequentialTest.load(tmp_path / "m", learner=Ridge()).update(frame[150:])
     assert resumed.rejected
@@ -148,7 +159,7 @@ def test_unlabeled_rows_and_estimators_survive_a_save(tmp_path):
 
 def test_loading_checks_the_law_and_the_file(tmp_path):
     path = tmp_path / "m"
-    cp.SequentialTest("x", "y", ["z"], COIN).update(trial()).save(path)
+    MONITOR("x", "y", ["z"], COIN).update(trial()).save(path)
     for law in (None, cp.KnownLaw("x", [], lambda z: stats.bernoulli(0.6), baseline=["z"])):
         with pytest.raises(LawError):
             cp.SequentialTest.load(path, law=law)
@@ -159,7 +170,7 @@ def test_loading_checks_the_law_and_the_file(tmp_path):
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
-    monitor = cp.SequentialTest("x", "y", ["z"], COIN).update(trial())
+    monitor = MONITOR("x", "y", ["z"], COIN).update(trial())
     monitor.save(tmp_path / "m")
 
     def full_disk(file, **arrays):
@@ -173,9 +184,33 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [tmp_path / "m"]
 
 
-def test_select_uses_e_values(rng):
-    cells = rng.normal(size=(2000, 6))
-    cells[:, 1] += cells[:, 0]
-    found = cp.discover(cells, test="e_value", alpha=0.9, progress=False)
-    assert len(found.edges) > 1
-    assert found.select(fdr=0.1)[["source", "target"]].to_numpy().tolist() in ([[0, 1]], [[1, 0]])
+def step_up(pvalues, fdr):
+    """The pairs that Benjamini and Hochberg's rule selects."""
+    ranked = sorted(pvalues, key=pvalues.get)
+    passing = [k for k, pair in enumerate(ranked, 1) if pvalues[pair] <= fdr * k / len(ranked)]
+    return set(ranked[: max(passing, default=0)])
+
+
+def test_select_is_e_bh_over_all_pairs(rng):
+    """Four pairs of graded strength. At depth 0, each edge rests on a single e-value."""
+    causes = rng.normal(size=(600, 4))
+    frame = pd.DataFrame(
+        np.c_[causes, causes * [0.15, 0.2, 0.25, 0.3] + rng.normal(size=(600, 4))], columns=[*"abcdefgh"]
+    )
+    test = anytime.LINEAR(frame)
+    found = cp.discover(frame, algorithm="pc", test=test, alpha=0.5, max_depth=0, progress=False)
+    edges = set(map(frozenset, zip(found.edges.source, found.edges.target)))
+    results = {frozenset(pair): test.result(*pair) for pair in combinations(frame, 2)}
+    reciprocals = {pair: np.exp(-result.log_e_value) for pair, result in results.items()}
+    pvalues, harmonic = {pair: result.pvalue for pair, result in results.items()}, np.sum(1 / np.arange(1, 29))
+    told_apart = set()
+    for fdr in np.geomspace(1e-6, 0.4, 40):
+        selected, expected = found.select(fdr=fdr), step_up(reciprocals, fdr)
+        assert set(map(frozenset, zip(selected.source, selected.target))) == expected
+        rivals = {
+            "no selection": edges,
+            "Benjamini-Yekutieli": step_up(pvalues, fdr / harmonic),
+            "e-BH over the edges alone": step_up({pair: reciprocals[pair] for pair in edges}, fdr),
+        }
+        told_apart |= {name for name, rival in rivals.items() if rival != expected}
+    assert told_apart == rivals.keys()

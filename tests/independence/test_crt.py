@@ -13,10 +13,11 @@ from sklearn.preprocessing import FunctionTransformer
 import ci_plugins as cp
 from benchmarks import crt_designs as designs
 from benchmarks.designs import skeleton_f1
-from benchmarks.nulls import AWKWARD, WELL_FILLED, labels, pairing, pvalues
+from benchmarks.nulls import AWKWARD, WELL_FILLED, labels, level, pairing, power, pvalues
 from ci_plugins.errors import LawError, OptionError
-from tests.rates import at_most
+from tests.rates import assert_level_and_power
 
+LINEAR = partial(cp.ModelXCRT, learner="linear")
 SPLINE = partial(cp.ModelXCRT, learner="spline")
 KNOWN = [
     "Gaussian X, heavy-tailed Y",
@@ -36,37 +37,33 @@ FITTED = (
 )
 
 
-def rate(make_test, design, runs):
-    return (pvalues(make_test, design, runs) <= 0.05).mean()
-
-
 @pytest.mark.filterwarnings("ignore::ci_plugins.CIPluginsWarning")
 @pytest.mark.parametrize("name", KNOWN)
-def test_level_with_a_known_law(name):
-    assert 0.005 < rate(cp.ModelXCRT, designs.KNOWN[name], 300) <= at_most(0.05, 300)
+def test_level_and_power_with_a_known_law(name):
+    assert level(assert_level_and_power(LINEAR, designs.KNOWN[name], 200)) > 0.005
 
 
 @pytest.mark.parametrize("name", FITTED)
-def test_level_with_a_fitted_law(name):
-    assert rate(cp.ModelXCRT, FITTED[name], 300) <= at_most(0.05, 300)
+def test_level_and_power_with_a_fitted_law(name):
+    assert_level_and_power(LINEAR, FITTED[name], 200)
 
 
 @pytest.mark.parametrize("name", designs.NONLINEAR)
 def test_level_and_power_with_splines(name):
-    assert rate(SPLINE, partial(designs.nonlinear, name), 150) <= at_most(0.05, 150)
-    assert rate(SPLINE, partial(designs.nonlinear, name, effect=3), 20) >= 0.9
+    design = partial(designs.nonlinear, name)
+    assert_level_and_power(SPLINE, design, 150, partial(design, effect=3), 20)
 
 
-def test_level_with_a_known_law_and_splines_or_a_user_s_statistic():
-    design = designs.KNOWN["Gaussian X, skewed Y"]
-    for options in ({"learner": "spline"}, {"statistic": lambda x, y, z: abs(x @ y)}):
-        assert 0.005 < rate(partial(cp.ModelXCRT, n_resamples=99, **options), design, 300) <= at_most(0.05, 300)
+@pytest.mark.parametrize("options", [{"learner": "spline"}, {"statistic": lambda x, y, z: abs(x @ y)}])
+def test_level_and_power_with_a_known_law_and_splines_or_a_user_s_statistic(options):
+    make_test = partial(LINEAR, n_resamples=99, **options)
+    assert level(assert_level_and_power(make_test, designs.KNOWN["Gaussian X, skewed Y"], 250)) > 0.005
 
 
 @pytest.mark.parametrize("kinds", [("continuous", "continuous"), ("binary", "categorical")])
 def test_linear_power_is_near_regression_ci_s(kinds):
     design = partial(pairing, *kinds, effect=0.14 if kinds[0] == "continuous" else 0.3)
-    assert rate(cp.ModelXCRT, design, 300) >= rate(cp.RegressionCI, design, 300) - 0.05 > 0.4
+    assert power(pvalues(LINEAR, design, 300)) >= power(pvalues(cp.RegressionCI, design, 300)) - 0.05 > 0.4
 
 
 def test_the_fitted_statistic_against_statsmodels(rng):
@@ -75,7 +72,7 @@ def test_the_fitted_statistic_against_statsmodels(rng):
     x, y = (sm.OLS(frame[name], z).fit() for name in "xy")
     products, leverage = x.resid * y.resid, x.get_influence().hat_matrix_diag
     expected = products.sum() ** 2 / (products**2 / (1 - leverage)).sum()
-    assert cp.ModelXCRT(frame).result("x", "y", ["z0", "z1"]).statistic == pytest.approx(expected)
+    assert LINEAR(frame).result("x", "y", ["z0", "z1"]).statistic == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +82,7 @@ def test_the_fitted_statistic_against_statsmodels(rng):
 def test_closed_forms_agree_with_100_000_draws(law, how, effect, rng):
     frame, options = designs.known(law, "binary", rng, n=200)
     frame["y"] = frame.z + rng.normal(size=200) + effect * 0.2 * frame.x / (frame.x.std() if law != "Gaussian" else 1.5)
-    closed, drawn = (cp.ModelXCRT(frame, n_resamples=n, **options).result("x", "y", "z") for n in (None, 100_000))
+    closed, drawn = (LINEAR(frame, n_resamples=n, **options).result("x", "y", "z") for n in (None, 100_000))
     assert how in closed.calibration
     assert closed.pvalue == pytest.approx(drawn.pvalue, rel=0.02, abs=4 * np.sqrt(2 * closed.pvalue / 100_000))
 
@@ -93,8 +90,8 @@ def test_closed_forms_agree_with_100_000_draws(law, how, effect, rng):
 def test_a_lumpy_statistic_gets_its_exact_tail():
     frame = pd.DataFrame({"x": [1] * 14 + [0] * 6 + [1] * 7 + [0] * 13, "y": [1] * 20 + [0] * 20})
     law = cp.KnownLaw("x", [], lambda z: stats.bernoulli(0.5))
-    assert cp.ModelXCRT(frame, laws=[law])("x", "y") == pytest.approx(2 * stats.binom.sf(26, 40, 0.5), abs=0.005)
-    assert cp.ModelXCRT(frame.assign(x=frame.y), laws=[law]).result("x", "y").log_pvalue < -20
+    assert LINEAR(frame, laws=[law])("x", "y") == pytest.approx(2 * stats.binom.sf(26, 40, 0.5), abs=0.005)
+    assert LINEAR(frame.assign(x=frame.y), laws=[law]).result("x", "y").log_pvalue < -20
 
 
 def test_each_query_gets_the_law_that_is_true_for_it(rng):
@@ -106,7 +103,7 @@ def test_each_query_gets_the_law_that_is_true_for_it(rng):
     ]
 
     def is_known(*query, **options):
-        return cp.ModelXCRT(frame, laws=laws, **options).result(*query).calibration.startswith("known")
+        return LINEAR(frame, laws=laws, **options).result(*query).calibration.startswith("known")
 
     assert all([is_known("x", "y", ["age"]), is_known("y", "x", ["sex", "age"]), is_known("y", "sex", ["later"])])
     assert not any([is_known("x", "y"), is_known("x", "y", ["age", "later"]), is_known("x", "holed", ["age"])])
@@ -117,23 +114,26 @@ def test_a_joint_gaussian_is_its_conditional_law(rng):
     frame = pd.DataFrame(rng.normal(size=(50, 3)), columns=["x", "y", "z"])
     joint = cp.JointGaussian(["z", "x"], [1, 2], [[4, 1], [1, 2]])
     conditional = cp.KnownLaw("x", "z", lambda z: stats.norm(2 + (z["z"] - 1) / 4, np.sqrt(1.75)))
-    assert cp.ModelXCRT(frame, laws=[joint])("x", "y", "z") == pytest.approx(
-        cp.ModelXCRT(frame, laws=[conditional])("x", "y", "z")
-    )
+    first, second, fitted = (LINEAR(frame, laws=laws)("x", "y", "z") for laws in ([joint], [conditional], None))
+    assert first == pytest.approx(second)
+    assert first != pytest.approx(fitted)
 
 
-def test_unlabeled_rows_and_estimators_keep_the_level():
+def test_level_and_power_with_unlabeled_rows(rng):
     def with_unlabeled(rng):
         frame, options = pairing("categorical", "continuous", rng, n=900)
         return frame.head(150), options | {"unlabeled": frame.tail(750).drop(columns="y")}
 
-    assert 0.005 < rate(cp.ModelXCRT, with_unlabeled, 200) <= at_most(0.05, 200)
-    frame, options = with_unlabeled(np.random.default_rng(0))
-    assert "unlabeled" in cp.ModelXCRT(frame, **options).result("x", "y", "z").calibration
+    assert level(assert_level_and_power(LINEAR, with_unlabeled, 200)) > 0.005
+    frame, options = with_unlabeled(rng)
+    assert "unlabeled" in LINEAR(frame, **options).result("x", "y", "z").calibration
+
+
+def test_level_and_power_with_estimators():
     pair = partial(cp.ModelXCRT, learner=(LinearRegression(), LogisticRegression()))
-    assert rate(pair, partial(pairing, "binary", "continuous"), 100) <= at_most(0.05, 100)
+    assert_level_and_power(pair, partial(pairing, "binary", "continuous"), 100)
     boosted = partial(cp.ModelXCRT, learner=HistGradientBoostingRegressor(max_iter=20))
-    assert rate(boosted, partial(pairing, "categorical", "continuous", effect=1), 3) == 1
+    assert power(pvalues(boosted, partial(pairing, "categorical", "continuous", effect=1), 3)) == 1
 
 
 @pytest.mark.parametrize(
@@ -147,9 +147,10 @@ def test_unlabeled_rows_and_estimators_keep_the_level():
 def test_one_seed_gives_one_answer(options, mixed):
     queries = [("v0", "v1", ["v2", "v3"]), ("v4", "v5", ["v2"]), ("v6", "v7", [])]
     first, second, other = (
-        cp.ModelXCRT(frame, seed=seed, **options) for frame, seed in ((mixed, 1), (mixed.iloc[:, ::-1], 1), (mixed, 2))
+        LINEAR(frame, seed=seed, **options) for frame, seed in ((mixed, 1), (mixed.iloc[:, ::-1], 1), (mixed, 2))
     )
     answers = [first(*query) for query in queries]
+    assert not np.isnan(answers).any()
     assert answers == [second(y, x, z[::-1]) for x, y, z in queries[::-1]][::-1]
     assert answers != [other(*query) for query in queries]
 
@@ -169,8 +170,8 @@ def test_the_disk_never_mixes_up_laws_or_learners(tmp_path, rng):
     uncached = [{"learner": make_pipeline(FunctionTransformer(f), Ridge())} for f in (lambda z: z, lambda z: z * z)]
     for hits in (0, 1):
         for options in settings + uncached:
-            test = cp.ModelXCRT(frame, cache_path=tmp_path / "c", **options)
-            assert test("x", "y", "z") == cp.ModelXCRT(frame, **options)("x", "y", "z")
+            test = LINEAR(frame, cache_path=tmp_path / "c", **options)
+            assert test("x", "y", "z") == LINEAR(frame, **options)("x", "y", "z") < 1
             assert test.cache_info().hits == hits * any(options is own for own in settings)
 
 
@@ -191,21 +192,22 @@ def test_the_disk_never_mixes_up_laws_or_learners(tmp_path, rng):
 def test_a_bad_law_fails_at_once(distribution, words, rng):
     frame = pd.DataFrame({"x": np.arange(20) % 2, "z": rng.random(20)})
     with pytest.raises(LawError, match=f"'x'.*{words}"):
-        cp.ModelXCRT(frame, laws=[cp.KnownLaw("x", ["z"], distribution)])
+        LINEAR(frame, laws=[cp.KnownLaw("x", ["z"], distribution)])
 
 
 def test_bad_options_and_the_floor(mixed):
     with pytest.raises(OptionError, match="Did you mean 'spline'"):
-        cp.ModelXCRT(mixed, learner="splines")
+        LINEAR(mixed, learner="splines")
     with pytest.raises(LawError, match="positive definite"):
         cp.JointGaussian(["a", "b"], [0, 0], [[1, 2], [2, 1]])
     with pytest.warns(cp.CIPluginsWarning, match="floor"):
-        cp.discover(mixed, test="model_x_crt", n_resamples=19, progress=False)
+        cp.discover(mixed, "pc", test="model_x_crt", learner="linear", n_resamples=19, progress=False)
 
 
 def test_splines_find_a_nonlinear_graph():
     frame, dag = designs.nonlinear_graph(12, 1000, seed=0)
     spline, linear = (
-        cp.discover(frame, progress=False, **o).skeleton for o in ({"test": "model_x_crt", "learner": "spline"}, {})
+        cp.discover(frame, "pc", progress=False, **o).skeleton
+        for o in ({"test": "model_x_crt", "learner": "spline"}, {"test": "regression_ci"})
     )
     assert skeleton_f1(spline, dag) > max(skeleton_f1(linear, dag), 0.85)

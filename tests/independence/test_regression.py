@@ -1,4 +1,5 @@
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,25 +8,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ci_plugins as cp
-from benchmarks.nulls import AWKWARD, KINDS, WELL_FILLED, pairing, pvalues
-from tests.rates import at_most
+from benchmarks.nulls import AWKWARD, KINDS, WELL_FILLED, level, pairing, power
+from tests.rates import assert_level_and_power
 
 pytestmark = pytest.mark.filterwarnings("ignore::ci_plugins.CIPluginsWarning")
 Z = ["z", "group"]
 
 
-@pytest.mark.parametrize("name", WELL_FILLED | AWKWARD)
-def test_level(name):
-    found = pvalues(cp.RegressionCI, (WELL_FILLED | AWKWARD)[name], 600)
-    assert not np.isnan(found).any()
-    assert (found <= 0.05).mean() <= at_most(0.05, 600)
-    assert (found <= 0.3).mean() >= 0.1
-
-
 @pytest.mark.parametrize("name", WELL_FILLED)
-def test_power(name):
-    found = pvalues(cp.RegressionCI, lambda rng: WELL_FILLED[name](rng, n=500, effect=0.8), 30)
-    assert (found <= 0.05).mean() >= 0.9
+def test_level_and_power(name):
+    alternative = partial(WELL_FILLED[name], n=500, effect=0.8)
+    assert level(assert_level_and_power(cp.RegressionCI, WELL_FILLED[name], 400, alternative, 30), 0.3) >= 0.1
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_level_and_power_on_awkward_designs(name):
+    assert level(assert_level_and_power(cp.RegressionCI, AWKWARD[name], 500), 0.3) >= 0.1
+
+
+def test_a_query_with_no_answer_counts_against_both_level_and_power():
+    found = [0.01, 0.05, 0.5, np.nan]
+    assert (level(found), power(found)) == (0.75, 0.5)
 
 
 @st.composite
@@ -44,7 +47,7 @@ def assert_same(table, changed, query=("x", "y", Z)):
         cp.RegressionCI(changed, types=types).result(*query),
     )
     assert after.log_pvalue == pytest.approx(before.log_pvalue, rel=1e-6, abs=1e-6)
-    assert (after.dof, after.status) == (before.dof, before.status)
+    assert (after.dof, after.status, before.status) == (before.dof, "ok", "ok")
 
 
 @given(tables())
@@ -119,5 +122,6 @@ def test_shortcuts_change_no_decision(table, alpha):
     frame, types = table
     for queries in ([[0, 1], [1, 3], [3, 0]], [[0, 1, 2], [1, 3, 0], [0, 3, 1]], [[0, 1, 2, 3], [1, 3, 2, 0]]):
         exact = cp.RegressionCI(frame, types=types).pvalues(np.array(queries))
+        assert not np.isnan(exact).any()
         for bar in (alpha, np.maximum(exact * 0.99, 1e-300), np.maximum(exact * 1.01, 1e-300)):
             assert (cp.RegressionCI(frame, types=types).separates(np.array(queries), bar) == (exact > bar)).all()

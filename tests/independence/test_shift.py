@@ -7,17 +7,23 @@ from sklearn.linear_model import LogisticRegression
 
 import ci_plugins as cp
 from benchmarks import shift
+from benchmarks.nulls import power
 from ci_plugins.errors import DataError
-from tests.rates import at_most
+from tests.rates import at_least, at_most
+
+POWER_IN_THE_MANUAL = dict(zip(list(shift.TESTS)[2:], [0.37, 0.76, 0.99, 0.99, 0.99, 0.99], strict=True))
 
 
-@pytest.mark.parametrize("name", list(shift.TESTS)[2:])
-def test_level_on_the_publication_s_design(name):
-    assert shift.publication_rate(shift.TESTS[name], 1, True, 200) <= at_most(0.05, 200)
+@pytest.mark.parametrize("name", POWER_IN_THE_MANUAL)
+def test_level_and_power_on_the_publication_s_design(name):
+    assert shift.publication_rate(shift.TESTS[name], 1, True, 150) <= at_most(0.05, 150)
+    assert shift.publication_rate(shift.TESTS[name], 1, False, 40) >= at_least(POWER_IN_THE_MANUAL[name], 40)
 
 
-def test_the_plain_crt_fails_there():
-    assert shift.publication_rate(shift.TESTS["plain CRT on the source"], 1, True, 50) > 0.5
+def test_the_plain_crt_fails_there(rng):
+    """It finds the source's own dependence."""
+    plain = shift.TESTS["plain CRT on the source"]
+    assert power([plain(*shift.publication(1, True, rng))("x", "y", shift.Z) for _ in range(50)]) > 0.5
 
 
 def test_power():
@@ -26,18 +32,19 @@ def test_power():
     assert 2 * paper < plain < enhanced < default
     assert default > 0.85
     corrected, plain = shift.power_without_shift(100)
-    assert corrected > plain - 0.05
+    assert corrected > plain - 0.05 > 0.4
 
 
 @pytest.mark.parametrize("name", shift.OWN)
 def test_level_and_power_on_other_designs(name):
-    assert shift.own_rate(name, 0, 200) <= at_most(0.05, 200)
+    assert shift.own_rate(name, 0, 170) <= at_most(0.05, 170)
     assert shift.own_rate(name, 0.8, 10) >= 0.9
 
 
 @pytest.mark.parametrize("procedure", ["cspcr", "cspcr_enhanced"])
 def test_cspcr_allows_for_a_law_fitted_on_a_small_target(procedure):
     assert shift.own_rate("a target of 80 rows", 0, 100, procedure=procedure) <= at_most(0.05, 100)
+    assert shift.own_rate("a target of 80 rows", 1.5, 20, procedure=procedure) >= at_least(0.8, 20)
 
 
 def test_control_variates_lower_the_variance(rng):
@@ -47,7 +54,7 @@ def test_control_variates_lower_the_variance(rng):
         np.mean([shift.TESTS[name](*own).result("x", "y", shift.Z).statistic for own in tables])
         for name in ("csPCR", "csPCR, enhanced", "csPCR, enhanced by V")
     )
-    assert max(enhanced) < plain
+    assert all(0 < own < plain for own in enhanced)
 
 
 def hospitals(rng, n=3000):
@@ -62,7 +69,7 @@ def hospitals(rng, n=3000):
 
 def test_searches_learn_the_target_s_graph(rng):
     source, target = hospitals(rng)
-    found = cp.discover(source, test="shift_crt", target=target.drop(columns="y"), progress=False)
+    found = cp.discover(source, "pc", test="shift_crt", target=target.drop(columns="y"), progress=False)
     options = {"target": target.to_numpy(), "show_progress": False}
     graphs = (
         pc(source.to_numpy(), 0.01, "shift_crt", **options).G,
@@ -103,7 +110,7 @@ def test_the_disk_tells_targets_and_weights_apart(rng, tmp_path):
     for hits in (0, 1):
         for options in ({"target": target} | own for own in settings):
             test = cp.ShiftCorrectedCRT(source, cache_path=tmp_path / "c", **options)
-            assert test("a", "y", "b") == cp.ShiftCorrectedCRT(source, **options)("a", "y", "b")
+            assert test("a", "y", "b") == cp.ShiftCorrectedCRT(source, **options)("a", "y", "b") < 1
             assert test.cache_info().hits == hits
 
 
@@ -112,9 +119,10 @@ def test_stability_survives_a_rare_level(rng):
         frame.assign(site=["rare"] + ["north", "south"] * 149 + ["north"]) for frame in hospitals(rng, 300)
     )
     found = cp.discover(
-        source, test="shift_crt", target=target.assign(site=source.site.shift(fill_value="rare")), progress=False
+        source, "pc", test="shift_crt", target=target.assign(site=source.site.shift(fill_value="rare")), progress=False
     )
-    assert found.stability(10).share.max() == 1
+    always = found.stability(10).query("share == 1")
+    assert {"by"} <= {"".join(sorted(pair)) for pair in zip(always.source, always.target)} <= {"by", "ac"}
 
 
 def test_bad_input(rng):

@@ -80,6 +80,7 @@ def test_split_endpoints_equal_brute_force(rng):
         for o in orders
         if o.index(0) < o.index(1) and total(covariance, o) <= threshold
     ]
+    assert expected
     assert np.array(cp.effect_confidence_set(frame, 0, 1, "split_lrt").intervals) == pytest.approx(
         union(expected), abs=1e-5
     )
@@ -113,15 +114,32 @@ def test_exact_endpoints_equal_brute_force(seed):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(("beta", "n", "has_effect"), [(0.1, 100, True), (0.5, 1000, True), (0.5, 100, False)])
-def test_coverage(method, beta, n, has_effect):
-    assert 1 - equal_variance_figures(method, beta, n, has_effect, 200)[0] <= at_most(0.05, 200)
+@pytest.mark.parametrize(("beta", "has_effect"), [(0.1, True), (0.5, False)])
+def test_coverage(method, beta, has_effect):
+    assert 1 - equal_variance_figures(method, beta, 100, has_effect, 200)[0] <= at_most(0.05, 200)
+
+
+@pytest.mark.parametrize(
+    ("method", "width", "has_zero"),
+    [
+        ("lrt", 0.19, 0.04),
+        ("lrt_heuristic", 0.24, 0.07),
+        ("split_lrt", 0.69, 0.63),
+        ("exact", 0.16, 0.06),
+        ("exact_pair", 0.29, 0.29),
+    ],
+)
+def test_coverage_with_the_manual_s_width_and_power(method, width, has_zero):
+    found = equal_variance_figures(method, 0.5, 1000, True, 200)
+    assert 1 - found[0] <= at_most(0.05, 200)
+    assert found[1] == pytest.approx(width, rel=0.2)
+    assert found[2] <= at_most(has_zero, 200)
 
 
 def test_exact_holds_on_a_few_rows_and_is_narrower_than_lrt():
     assert 1 - equal_variance_figures("exact", 0.5, 7, True, 500)[0] <= at_most(0.05, 500)
     exact, ratio = (equal_variance_figures(method, 0.1, 100, True, 200)[1] for method in ("exact", "lrt"))
-    assert exact < 0.9 * ratio
+    assert 0 < exact < 0.9 * ratio
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -132,13 +150,16 @@ def test_knowledge_settles_a_direction(method, rng):
     assert found.zero_plausible
     assert "tiers=[['a'], ['b']]" in " ".join(str(found).split())
     for knowledge in ({"tiers": [["a"], ["b"]]}, {"required": [("a", "b")]}):
-        assert 0 not in cp.effect_confidence_set(frame, "a", "b", method, **knowledge)
+        settled = cp.effect_confidence_set(frame, "a", "b", method, **knowledge)
+        assert (0.08 in settled, 0 in settled) == (True, False)
         assert cp.effect_confidence_set(frame, "b", "a", method, **knowledge).intervals == []
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_unequal_variances_are_reported(method, rng):
-    found = cp.effect_confidence_set(rng.normal(size=(500, 3)) * [1, 2, 3], 0, 1, method)
+    cells = rng.normal(size=(500, 3))
+    assert "REJECTED" not in str(cp.effect_confidence_set(cells, 0, 1, method))
+    found = cp.effect_confidence_set(cells * [1, 2, 3], 0, 1, method)
     assert found.assumption_pvalue < 0.001
     assert "REJECTED" in str(found)
     assert found.empty == (method in ("lrt", "exact", "exact_pair"))
@@ -148,6 +169,7 @@ def test_all_pairs_are_the_single_pairs(rng):
     frame, _ = equal_variance_design(0.5, 200, True, rng)
     table = cp.effect_confidence_sets(frame, "exact")
     assert len(table) == 20
+    assert not table.zero_plausible.all()
     for cause, effect, intervals, zero in table.iloc[:, :4].itertuples(index=False):
         found = cp.effect_confidence_set(frame, cause, effect, "exact")
         assert (intervals, zero) == (found.intervals, found.zero_plausible)
@@ -168,6 +190,6 @@ def test_refusals(rng):
         with pytest.raises(DataError, match=words):
             cp.effect_confidence_set(changed, 0, 1, "exact")
     with pytest.raises(OptionError, match="same column"):
-        cp.effect_confidence_set(frame, "v0", 0)
+        cp.effect_confidence_set(frame, "v0", "v0")
     with pytest.raises(TypeError, match="Did you mean 'level'"):
         cp.effect_confidence_set(frame, 0, 1, levl=0.9)

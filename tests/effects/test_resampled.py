@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from scipy.special import expit
 
 import ci_plugins as cp
 from benchmarks.designs import random_dag, signed
-from benchmarks.effects import UNEQUAL, linear_table, resampled_figures
+from benchmarks.effects import UNEQUAL, linear_table, width_over_all_sets
 from ci_plugins.effects.resampled.estimates import Estimand
 from ci_plugins.errors import OptionError
 from ci_plugins.graphs.adjustment import UNIDENTIFIED, ZERO, local_orientations, verdicts
@@ -15,13 +17,35 @@ from ci_plugins.table import Table
 from tests.rates import at_most
 from tests.search.test_oracle import hidden_causes, oracle_search
 
+LINEAR_PC = {"algorithm": "pc", "test": "regression_ci", "progress": False}
+confidence_set = partial(cp.effect_confidence_set, **LINEAR_PC)
 
-@pytest.mark.parametrize("name", ["medium edges, degree 3", "weak edges, degree 3", "binary cause and effect"])
-def test_coverage_where_the_naive_interval_fails(name):
-    found = resampled_figures(UNEQUAL[name], True, 40)
-    assert 1 - found.covered <= at_most(0.05, 40) < 1 - found.naive
-    assert 1 - found.tiered <= at_most(0.05, 40)
-    assert found.width < found.union
+
+def problems(rng, medium, weak, binary):
+    """That many draws from each of three designs, pooled so that the Monte Carlo error is small."""
+    runs = {"medium edges, degree 3": medium, "weak edges, degree 3": weak, "binary cause and effect": binary}
+    return [UNEQUAL[name](True, rng) for name, n in runs.items() for _ in range(n)]
+
+
+def test_coverage_where_the_naive_interval_fails(rng):
+    figures = []
+    for frame, cause, effect, truth, _ in problems(rng, 70, 70, 30):
+        found = confidence_set(frame, cause, effect)
+        naive_covers = found.naive[0] <= truth <= found.naive[1]
+        figures.append((truth in found, naive_covers, found.width, width_over_all_sets(frame, cause, effect)))
+    covered, naive, width, widest = np.mean(figures, axis=0)
+    assert 1 - covered <= at_most(0.05, len(figures)) < 1 - naive
+    assert width < widest
+
+
+def test_coverage_and_power_with_tiers(rng):
+    figures = []
+    for frame, cause, effect, truth, order in problems(rng, 450, 450, 60):
+        found = confidence_set(frame, cause, effect, tiers=order)
+        figures.append((truth in found, 0 not in found))
+    covered, excludes_zero = np.mean(figures, axis=0)
+    assert 0.02 < 1 - covered <= at_most(0.05, len(figures))
+    assert excludes_zero > 0.7
 
 
 @pytest.mark.parametrize("algorithm", ["pc", "fci"])
@@ -96,41 +120,37 @@ def chain(rng):
 
 
 def test_the_advice_does_settle_it(chain):
-    found = cp.effect_confidence_set(chain, "dose", "score", progress=False)
-    assert found.zero_plausible
+    found = confidence_set(chain, "dose", "score")
+    assert (0 in found, 1 in found, 2 in found) == (True, False, True)
     assert "required=[('dose', 'score')]" in found.advice
     for knowledge in ({"required": [("dose", "score")]}, {"tiers": [["group", "dose"], ["score"]]}):
-        settled = cp.effect_confidence_set(chain, "dose", "score", progress=False, **knowledge)
+        settled = confidence_set(chain, "dose", "score", **knowledge)
         assert (2 in settled, 0 in settled) == (True, False)
         assert "the effect is positive" in str(settled)
 
 
 def test_the_search_s_effect_is_the_same(chain):
-    found = cp.discover(chain, tiers=[["group"], ["dose"]], progress=False).effect(
-        "group", "score", contrast=("c", "a")
-    )
-    alone = cp.effect_confidence_set(
-        chain.iloc[:, ::-1], "group", "score", contrast=("c", "a"), tiers=[["group"], ["dose"]], progress=False
-    )
+    found = cp.discover(chain, tiers=[["group"], ["dose"]], **LINEAR_PC).effect("group", "score", contrast=("c", "a"))
+    alone = confidence_set(chain.iloc[:, ::-1], "group", "score", contrast=("c", "a"), tiers=[["group"], ["dose"]])
     assert found.intervals == alone.intervals
-    assert -4 in found
+    assert (-4 in found, -3 in found, -5 in found) == (True, False, False)
     assert "set to 'a' instead of 'c'" in found.quantity
 
 
 def test_a_possible_hidden_cause_gives_the_whole_line(chain):
-    found = cp.effect_confidence_set(chain[["dose", "score"]], "dose", "score", algorithm="fci", progress=False)
+    found = confidence_set(chain[["dose", "score"]], "dose", "score", algorithm="fci")
     assert found.intervals == [(-np.inf, np.inf)]
     assert "hidden cause" in str(found)
 
 
 def test_a_copy_of_the_cause_leaves_its_effect_open(chain):
     tiers = [["group", "copy"], ["dose"], ["score"]]
-    assert cp.effect_confidence_set(chain.assign(copy=chain.dose), "dose", "score", tiers=tiers).width == np.inf
+    assert confidence_set(chain.assign(copy=chain.dose), "dose", "score", tiers=tiers).width == np.inf
 
 
 def test_levels_must_be_chosen(chain):
     with pytest.raises(OptionError, match="'group' has the levels 'a', 'b', 'c'. Choose with contrast"):
-        cp.effect_confidence_set(chain, "group", "score")
+        confidence_set(chain, "group", "score")
     with pytest.raises(OptionError, match="no level 'B'. Did you mean 'b'"):
-        cp.effect_confidence_set(chain, "dose", "group", outcome_level="B")
-    assert len(cp.effect_confidence_sets(chain, progress=False)) == 6
+        confidence_set(chain, "dose", "group", outcome_level="B")
+    assert len(cp.effect_confidence_sets(chain, **LINEAR_PC)) == 6

@@ -45,7 +45,7 @@ def test_level_and_power_with_a_known_law(name):
 
 @pytest.mark.parametrize("name", FITTED)
 def test_level_and_power_with_a_fitted_law(name):
-    assert_level_and_power(LINEAR, FITTED[name], 200)
+    assert_level_and_power(LINEAR, FITTED[name], 300)
 
 
 @pytest.mark.parametrize("name", designs.NONLINEAR)

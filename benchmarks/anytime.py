@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from ci_plugins.models.ridge import Ridge
 from scipy import stats
 from scipy.special import expit
 
@@ -12,6 +11,7 @@ import ci_plugins as cp
 from benchmarks import crt_designs
 from benchmarks.nulls import draw, labels, level, overdispersed, power, pvalues
 from benchmarks.timing import best_time, duration, header, row
+from ci_plugins.models.regression import Regression
 
 LINEAR = partial(cp.EValueCI, learner="linear")
 COLUMNS = ["x", "z1", "z2", "z3"]
@@ -42,7 +42,7 @@ def rival_stops(frame):
     others = law.centre + nodes[:, None] * law.parameters["scale"]
     numerator, denominator, universal = np.zeros(len(y)), np.zeros(len(y)), LONGEST
     for begin, end in zip(LOOKS, LOOKS[1:]):
-        slopes, sign = Ridge.fit(features[:, :begin], y[:begin], 2, 1e-6).coefficients, 2 * y[begin:end] - 1
+        slopes, sign = Regression.ridge(features[:, :begin], y[:begin], 2, 1e-6).coefficients, 2 * y[begin:end] - 1
         logits = slopes @ features[:, begin:end]
         shifted = logits + slopes[1] * (others[:, begin:end] - features[1, begin:end])
         numerator[begin:end] = np.log(np.clip(expit(sign * logits), 0.05, 0.95))
@@ -57,7 +57,7 @@ def rival_stops(frame):
 
 
 def log_likelihood(features, y):
-    return np.log(Ridge.fit(features, y, 2, 1e-6)(features)[y, np.arange(len(y))] + 1e-300).sum()
+    return np.log(Regression.ridge(features, y, 2, 1e-6)(features)[y, np.arange(len(y))] + 1e-300).sum()
 
 
 def likelihood_ratio_pvalue(frame):

@@ -11,8 +11,9 @@ import ci_plugins as cp
 from benchmarks.designs import causal_order, mixed_table, random_dag, signed
 from benchmarks.timing import best_time, duration, header, row
 from ci_plugins.effects.equal_variance.orders import Orders
+from ci_plugins.effects.estimand import Estimand
 from ci_plugins.effects.intervals import merged
-from ci_plugins.effects.resampled.estimates import Estimand
+from ci_plugins.effects.resampled.estimates import adjusted
 from ci_plugins.table import Table
 
 METHODS = ("lrt", "lrt_heuristic", "split_lrt", "exact", "exact_pair")
@@ -119,7 +120,7 @@ UNEQUAL = {
 def width_over_all_sets(frame, cause, effect):
     estimand, others = Estimand.of(Table.of(frame), cause, effect, None, None), set(frame) - {cause, effect}
     parts = [
-        estimand.adjusted(frozenset(given), 0.05)
+        adjusted(estimand, frozenset(given), 0.05)
         for size in range(len(others) + 1)
         for given in combinations(others, size)
     ]

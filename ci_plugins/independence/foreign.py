@@ -34,8 +34,11 @@ class ForeignTest(IndependenceTest):
         super().__init__(data, **common)
         self.by_name = isinstance(host, str)
         self.method = host if self.by_name else getattr(host, "method", type(host).__name__)
-        self._ask, self._place = host, list(range(len(self.table)))
-        if self.by_name:
+        self._ask = host
+        self._place: list[Any] = list(range(len(self.table)))
+        if isinstance(host, IndependenceTest):  # it takes an integer for a name, where there is such a name
+            self._place = list(host.table.names)
+        elif self.by_name:
             order = self.table.content_order
             self._place = np.argsort(order).tolist()
             with np.errstate(invalid="ignore", divide="ignore"):  # a constant column, which is never asked about
@@ -44,6 +47,8 @@ class ForeignTest(IndependenceTest):
             raise OptionError(f"The test was built on {width} columns, and the table has {len(self.table)}.")
 
     def _options(self, rows: np.ndarray) -> dict[str, Any]:
+        if isinstance(self._ask, IndependenceTest):
+            return {"host": self._ask.on_rows(rows)}
         if not self.by_name:
             raise OptionError(f"A ready {self.method} instance cannot be rerun on other rows. Give the test by name.")
         return {}

@@ -93,11 +93,9 @@ def _direction(fits: Fits, query: Query, response: int | None, floor: float) -> 
     direction = Direction(fits, query, response)
     enough = chi2_enough(floor, direction.dof)
     if enough < math.inf and direction.kind.is_unordered and not (direction.is_two_way or direction.is_too_large):
+        (uses_ratio, uses_score), factor = direction.calibration, score_factor(direction.geometry)
         for ratio, score in _lower_bounds(direction):
-            uses_ratio, uses_score = direction.calibration
-            if (ratio > enough or not uses_ratio) and (
-                score * score_factor(direction.geometry) > enough or not uses_score
-            ):
+            if (ratio > enough or not uses_ratio) and (score * factor > enough or not uses_score):
                 return direction.calibrated(ratio, score)
     return direction.result(enough)
 

@@ -1,7 +1,6 @@
 """One direction of RegressionCI: does a predictor improve the regression of a response on Z?"""
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from ci_plugins.models.fits import Fits, likelihood, matched_levels
 from ci_plugins.models.geometry import Geometry
 from ci_plugins.models.margins import Matched, match_margins
 from ci_plugins.models.regression import Regression
+from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.newton import Point, maximise, solve_information
 from ci_plugins.numerics.projector import Projector
 from ci_plugins.numerics.tails import chi2_log_tail, f_log_tail
@@ -104,16 +104,16 @@ class Direction:
             return "determined"
         return None if self.null.converged else "not_converged"
 
-    @cached_property
+    @lazy
     def null(self) -> Regression:
         return self.fits.regression(self.response, self.given)
 
-    @cached_property
+    @lazy
     def family(self) -> Family:
         """The likelihood with the predictor."""
         return likelihood(self.response, self.with_predictor)
 
-    @cached_property
+    @lazy
     def matched(self) -> Matched | None:
         """The null fit after one step of proportional fitting, where the predictor is a label too."""
         n_levels = matched_levels(self.family, self.with_predictor)

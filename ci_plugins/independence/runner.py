@@ -15,11 +15,12 @@ from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import CIResult
 from ci_plugins.models.geometry import Geometry
 from ci_plugins.models.gram import Gram
-from ci_plugins.table import Positions, Table
+from ci_plugins.table import Positions, Sample, Table
 
 # Work is counted in rows read, of which about 20 million take a second.
 _WORK_FROM_GRAM = 30
 _WORK_OF_A_CALL = 1000
+_FEW_ROWS = 100
 
 
 class Hooks(Protocol):
@@ -65,7 +66,9 @@ class Runner:
         return result
 
     def pvalues(self, queries: np.ndarray) -> np.ndarray:
-        return np.array([self.result(row).pvalue for row in queries.tolist()])
+        """For a search, to which a query on a sliver of its pair's rows says nothing."""
+        cases = zip(queries.tolist(), self._are_slivers(queries).tolist())
+        return np.array([math.nan if is_sliver else self.result(row).pvalue for row, is_sliver in cases])
 
     def separates(self, queries: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
         """Is each p-value above alpha?"""
@@ -75,25 +78,28 @@ class Runner:
         records = self._gram.records(queries)
         geometry = Geometry.of_batch(records)
         regular = ~(geometry.has_too_few_rows | geometry.is_determined | self._is_constant[queries[:, :2]].any(axis=1))
+        regular &= ~self._are_slivers(queries)
         least, is_exact = np.zeros(len(queries)), np.zeros(len(queries), dtype=bool)
         least[regular], is_exact[regular] = self.accelerator.screen(queries[regular], geometry.take(regular))
         separated = least > alpha
         still_open = regular & ~is_exact & ~separated
-        separated[~regular] = self.pvalues(queries[~regular]) > alpha[~regular]
+        if not regular.all():
+            separated[~regular] = self.pvalues(queries[~regular]) > alpha[~regular]
         cases = zip(queries[still_open].tolist(), records[still_open].tolist(), np.log(alpha[still_open]).tolist())
         separated[still_open] = [self._exceeds(row, Geometry.of_one(record), bar) for row, record, bar in cases]
         return separated
 
     def faults_of(self, queries: np.ndarray) -> dict[int, str]:
         """Among queries that were asked, those that got no answer, with their status."""
-        found = (self.cache.results.get(self.canonical(row)) for row in queries.tolist())
+        found = (self.cache.results.get(self.canonical(row)) for row in queries.tolist() if self.faults)
         return {i: result.status for i, result in enumerate(found) if result and math.isnan(result.pvalue)}
 
     def rough_dependence(self, queries: np.ndarray) -> np.ndarray | None:
         """A quick z-score for each query, by which a search tries likely separators first."""
         if self.accelerator is None or not self.accelerator.ranks_linearly:
             return None
-        return linear_dependence(Geometry.of_batch(self._gram.records(np.ascontiguousarray(queries, np.int64))))
+        scores = linear_dependence(Geometry.of_batch(self._gram.records(np.ascontiguousarray(queries, np.int64))))
+        return np.where(self._are_slivers(queries), np.inf, scores)
 
     def work_per_query(self, pairs: np.ndarray, is_ranking: bool) -> float:
         """On average, for queries about these pairs. It depends on neither the machine nor the cache."""
@@ -130,6 +136,16 @@ class Runner:
     @cached_property
     def _is_constant(self) -> np.ndarray:
         return np.array([column.is_constant for column in self.table.columns])
+
+    def _are_slivers(self, queries: np.ndarray) -> np.ndarray:
+        """Do missing conditions leave so few rows that even a strong edge would go unseen?"""
+        found = np.zeros(len(queries), dtype=bool)
+        if self.table.incomplete and queries.shape[1] > 2:
+            missing = np.array([len(column.missing_rows) for column in self.table.columns])[queries]
+            for i in np.flatnonzero(missing[:, 2:].any(axis=1) & (self.table.n_rows - missing.sum(axis=1) < _FEW_ROWS)):
+                of_pair, of_query = (Sample(self.table, queries[i, :end].tolist()).n for end in (2, None))
+                found[i] = of_query < min(_FEW_ROWS, of_pair / 4)
+        return found
 
     def _exceeds(self, row: list[int], geometry: Geometry, log_alpha: float) -> bool:
         assert self.accelerator is not None

@@ -1,13 +1,15 @@
 """Features in the compact form that the likelihoods read: repeated rows once, and large labels as codes."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import prod
 
 import numpy as np
 import pandas as pd
 
 from ci_plugins.models.features import Features
+from ci_plugins.numerics.compiled import Kernel
+from ci_plugins.numerics.lazy import lazy
 from ci_plugins.table import Column
 
 _MOST_DENSE_LEVELS = 5
@@ -58,7 +60,7 @@ class Design:
         no_codes = np.empty((0, matrix.shape[1]), np.int32)
         return cls(np.ascontiguousarray(matrix), np.arange(len(matrix)), no_codes, len(matrix))
 
-    @cached_property
+    @lazy
     def matrix(self) -> np.ndarray:
         if not len(self.sparse):
             return self.dense
@@ -75,16 +77,32 @@ def distinct_rows(columns: Sequence[Column], rows: np.ndarray | None) -> tuple[n
     n_cells = prod(sizes)
     if 2 * max(sizes) > n_rows or n_cells > _MOST_CELLS_PER_ROW * n_rows:
         return rows, ones(n_rows)
-    cell = columns[0].codes.astype(np.intp)
-    for column in columns[1:]:
-        cell *= column.n_distinct
-        cell += column.codes
+    cell = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        _append_digit(cell, column.codes, column.n_distinct)
     if rows is not None:
         cell = cell[rows]
     if n_cells > 4 * n_rows:
-        cell = pd.factorize(cell)[0]
-    counts = np.bincount(cell)
-    example = np.empty(len(counts), np.intp)
-    example[cell] = np.arange(n_rows) if rows is None else rows
-    filled = counts > 0
-    return example[filled], counts[filled].astype(float)
+        cell, n_cells = pd.factorize(cell)[0], n_rows
+    examples, counts = _tally(cell, n_cells)
+    return examples if rows is None else rows[examples], counts
+
+
+@Kernel
+def _append_digit(numbers: np.ndarray, digits: np.ndarray, base: int) -> None:
+    for i in range(len(numbers)):
+        numbers[i] = numbers[i] * base + digits[i]
+
+
+@Kernel
+def _tally(cell: np.ndarray, n_cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell that has rows, one of them and their number."""
+    examples, counts, n_filled = np.empty(n_cells, np.intp), np.zeros(n_cells), 0
+    for i in range(len(cell)):
+        examples[cell[i]] = i
+        counts[cell[i]] += 1
+    for k in range(n_cells):
+        if counts[k]:
+            examples[n_filled], counts[n_filled] = examples[k], counts[k]
+            n_filled += 1
+    return examples[:n_filled], counts[:n_filled]

@@ -5,12 +5,12 @@ of a smaller design, padded with zeros, is a point of the larger one.
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from ci_plugins.models.design import Design
+from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.newton import Point
 from ci_plugins.numerics.softmax import softmax_moments
 from ci_plugins.table import Kind
@@ -72,19 +72,11 @@ class Multinomial(Family):
         return self._moments(coefficients, _NO_INFORMATION).gradient.reshape(self.design.width, -1)
 
     def _moments(self, coefficients: np.ndarray, information: np.ndarray) -> Point:
-        design = self.design
-        gradient = np.zeros((design.width, self.n_classes - 1))
-        log_likelihood = softmax_moments(
-            coefficients.reshape(gradient.shape),
-            design.dense,
-            design.dense_features,
-            design.sparse,
-            self.response,
-            self.weights,
-            gradient,
-            information,
+        design, gradient = self.design, np.zeros(len(coefficients))
+        arrays = design.dense, design.dense_features, design.sparse, self.response, self.weights
+        return Point(
+            softmax_moments(coefficients, self.n_classes - 1, *arrays, gradient, information), gradient, information
         )
-        return Point(log_likelihood, gradient.ravel(), information)
 
     def marginal(self) -> np.ndarray:
         totals = self._class_totals()
@@ -160,7 +152,7 @@ class Poisson(Family):
     def size(self) -> int:
         return self.design.width
 
-    @cached_property
+    @lazy
     def _log_response(self) -> np.ndarray:
         """The saturated fit. Measuring from it keeps the digits of large counts."""
         return np.log(np.where(self.response > 0, self.response, 1.0))

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+_new = tuple.__new__  # a record is made for every query, and this is thrice as quick as the constructor
+
 
 class Side(NamedTuple):
     """One end of the pair."""
@@ -34,7 +36,7 @@ class Geometry(NamedTuple):
     @classmethod
     def of_one(cls, record: tuple[Any, ...]) -> Geometry:
         """From a `RECORD` that numpy has turned into a tuple."""
-        return cls(Side(*record[0]), Side(*record[1]), *record[2:])
+        return _new(cls, (_new(Side, record[0]), _new(Side, record[1]), *record[2:]))
 
     @classmethod
     def of_batch(cls, records: np.ndarray) -> Geometry:
@@ -49,7 +51,7 @@ class Geometry(NamedTuple):
         return Geometry(x, y, *(field[chosen] for field in self[2:]))
 
     def swapped(self) -> Geometry:
-        return Geometry(self.y, self.x, *self[2:])
+        return _new(Geometry, (self.y, self.x, *self[2:]))
 
     @property
     def has_too_few_rows(self) -> Any:

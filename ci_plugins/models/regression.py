@@ -15,7 +15,7 @@ from ci_plugins.models.families import Family, Multinomial
 from ci_plugins.numerics.newton import Likelihood, maximise, solve_information, with_prior
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Regression:
     predict: Callable[[np.ndarray, np.ndarray], np.ndarray]  # from the coefficients and the features
     coefficients: np.ndarray
@@ -54,6 +54,10 @@ class Regression:
         if start is None or len(start) != family.size:
             start = np.zeros(family.size) + centre
         return cls.of(family, start, with_prior(family, precision.repeat(n_classes - 1), centre))
+
+    @property
+    def nbytes(self) -> int:
+        return self.coefficients.nbytes
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return self.predict(self.coefficients, features)

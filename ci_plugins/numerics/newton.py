@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dposv
 
+from ci_plugins.numerics.compiled import Kernel
+
 _TOLERANCE = 2e-7  # on the decrement, which is about twice the log-likelihood still to gain
 _MOST_STEPS = 100
 _MOST_HALVINGS = 40
@@ -35,14 +37,19 @@ def solve_information(information: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Solve by Cholesky, damped just enough to pass over collinear and separated directions."""
     damping = _DAMPING
     while damping < 1e6:
-        damped = information.copy()
-        diagonal = damped.reshape(-1)[:: len(damped) + 1]
-        diagonal += damping * (diagonal + 1.0)
-        _, solution, failed = dposv(damped.T, right, lower=1, overwrite_a=1)
+        _, solution, failed = dposv(_damped(information, damping).T, right, lower=1, overwrite_a=1)
         if not failed:
             return solution
         damping *= 100
     return np.full_like(right, np.nan)
+
+
+@Kernel
+def _damped(information: np.ndarray, damping: float) -> np.ndarray:
+    damped = information.copy()
+    for j in range(len(damped)):
+        damped[j, j] += damping * (damped[j, j] + 1.0)
+    return damped
 
 
 def maximise(likelihood: Likelihood, start: np.ndarray, enough: float = np.inf, at: Point | None = None) -> Summit:

@@ -7,10 +7,11 @@ above the rounding error of the subtraction. So the small difference of two larg
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtri
+
+from ci_plugins.numerics.lazy import lazy
 
 # A Gram matrix squares the condition number. A pivot under this share of its diagonal has lost too
 # many digits to be used, and its feature is taken from the rows again.
@@ -39,7 +40,7 @@ class Projector:
     def rank(self) -> int:
         return len(self.basis)
 
-    @cached_property
+    @lazy
     def leverage(self) -> np.ndarray:
         return np.einsum("ij,ij->j", self._weighted(self.basis), self.basis)
 

@@ -45,20 +45,22 @@ def _dot(a: np.ndarray, b: np.ndarray, size: int) -> float:
 
 @Kernel
 def softmax_moments(
-    coefficients: np.ndarray,
+    flat_coefficients: np.ndarray,
+    n_logits: int,
     dense: np.ndarray,
     places: np.ndarray,
     sparse: np.ndarray,
     classes: np.ndarray,
     weights: np.ndarray,
-    gradient: np.ndarray,
+    flat_gradient: np.ndarray,
     information: np.ndarray,
 ) -> float:
-    """Return the log-likelihood, and fill in `gradient` and, unless it is empty, `information`.
+    """Return the log-likelihood, and fill in the gradient and, unless it is empty, `information`.
 
-    `coefficients` is features by classes, with class 0 left out as the baseline.
+    The coefficients are features by classes, with class 0 left out as the baseline.
     """
-    width, n_logits = coefficients.shape
+    width = len(flat_coefficients) // n_logits
+    coefficients, gradient = flat_coefficients.reshape(width, n_logits), flat_gradient.reshape(width, n_logits)
     n_pairs = n_logits * (n_logits + 1) // 2 if len(information) else 0
     share = np.empty((n_logits + n_pairs + 4, _BLOCK + 8))  # rows a power of two apart would evict each other
     curvature = share[n_logits:]

@@ -6,8 +6,6 @@ from dataclasses import is_dataclass
 from threading import Lock
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
 Value = TypeVar("Value")
 
 _BYTES_PER_ENTRY = 400
@@ -45,8 +43,9 @@ class FitStore(Generic[Value]):
 
 
 def _size(value: object) -> int:
-    if isinstance(value, tuple):
-        return sum(map(_size, value))
+    """The bytes of an array, or of those in a record. A record may state its own `nbytes`."""
+    if (size := getattr(value, "nbytes", None)) is not None:
+        return size
     if is_dataclass(value) or isinstance(value, dict):
-        return _size(tuple((value if isinstance(value, dict) else vars(value)).values()))
-    return value.nbytes if isinstance(value, np.ndarray) else 0
+        value = tuple((value if isinstance(value, dict) else vars(value)).values())
+    return sum(map(_size, value)) if isinstance(value, tuple) else 0

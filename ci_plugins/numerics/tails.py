@@ -1,6 +1,7 @@
 """Logs of upper tail probabilities, finite where the probability itself underflows."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import betaln, chdtrc, chdtri, fdtrc
@@ -25,6 +26,7 @@ def chi2_mixture_log_tail(statistic: float, weights: np.ndarray) -> float:
     return chi2_log_tail(dof + (statistic - first) * math.sqrt(dof / second), dof)
 
 
+@lru_cache(maxsize=1024)
 def chi2_enough(log_tail: float, dof: float) -> float:
     """A statistic past which the log tail is safely below `log_tail`."""
     if log_tail > math.log(_SMALLEST):

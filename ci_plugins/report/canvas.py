@@ -28,9 +28,12 @@ def wrapped(text: str) -> str:
 
 
 def finished(ax: Any, path: Path) -> Any:
-    if path is not None:
+    dpi = min(200, 6000 / max(ax.figure.get_size_inches()))
+    if isinstance(path, str | os.PathLike):
         stem, ending = os.path.splitext(path)
         ending = ending[1:] or plt.rcParams["savefig.format"]
         with atomic_write(f"{stem}.{ending}") as file:
-            ax.figure.savefig(file, format=ending, dpi=min(200, 6000 / max(ax.figure.get_size_inches())))
+            ax.figure.savefig(file, format=ending, dpi=dpi)
+    elif path is not None:  # an open file
+        ax.figure.savefig(path, dpi=dpi)
     return ax

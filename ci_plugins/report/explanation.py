@@ -17,7 +17,8 @@ def explain(search: Search, record: SearchRecord, result_of: Callable[[list[int]
 
     def outcome(query: Sequence[int]) -> str:
         listed = ", ".join(sorted(str(names[j]) for j in query[2:])) or "nothing"
-        return f"given {listed} (p = {format_log(result_of(list(query)).log_pvalue)})"
+        result = result_of(list(query))
+        return f"given {listed} (p = {format_log(result.log_pvalue)}, on {result.n_used:,} rows)"
 
     if b not in graph.marks[a]:
         opening, query = f"No edge between {names[a]} and {names[b]}:", [a, b, *record.separators.get(pair, ())]

@@ -49,6 +49,9 @@ class Plan:
         else:
             self.test = _built(frame, test, types=types, cache_path=cache_path, seed=seed, **test_options)
             self.table = self.test.table
+        own = type(self.test)
+        if (own.__call__, own.result) != (IndependenceTest.__call__, IndependenceTest.result):
+            self.test = ForeignTest(self.test.table, self.test)  # its runner would go round what it overrides
         knowledge = Knowledge.of(self.table, tiers, required, forbidden)
         self.search = Search(self.table.names, self.table.content_order, knowledge, algorithm, alpha, max_depth)
 

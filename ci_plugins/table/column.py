@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from ci_plugins.numerics.lazy import lazy
 
 
 class Kind(str, Enum):
@@ -25,12 +26,12 @@ class Kind(str, Enum):
     def __str__(self) -> str:
         return self.value
 
-    @cached_property
+    @lazy
     def is_label(self) -> bool:
         """Its cells are levels, and not amounts."""
         return self.is_unordered or self is Kind.ORDINAL
 
-    @cached_property
+    @lazy
     def is_unordered(self) -> bool:
         return self in (Kind.BINARY, Kind.CATEGORICAL)
 
@@ -56,30 +57,30 @@ class Column:
     def __len__(self) -> int:
         return len(self.values)
 
-    @cached_property
+    @lazy
     def is_label(self) -> bool:
         return self.kind.is_label
 
-    @cached_property
+    @lazy
     def missing_rows(self) -> np.ndarray:
         return np.flatnonzero(np.isnan(self.values))
 
-    @cached_property
+    @lazy
     def present(self) -> np.ndarray:
         return np.delete(self.values, self.missing_rows) if len(self.missing_rows) else self.values
 
-    @cached_property
+    @lazy
     def is_constant(self) -> bool:
         return len(self.present) == 0 or bool(self.present.min() == self.present.max())
 
-    @cached_property
+    @lazy
     def fingerprint(self) -> bytes:
         """A hash of the type and the content, and not of the name."""
         digest = sha256(repr((self.kind.value, self.levels)).encode())
         digest.update(np.ascontiguousarray(self.values).data)
         return digest.digest()
 
-    @cached_property
+    @lazy
     def encoded(self) -> np.ndarray:
         """What a model sees: a label's code, or the number less its median, over its spread.
 
@@ -100,19 +101,19 @@ class Column:
         """How much of the number one unit of `encoded` is."""
         return float(np.ptp(self.present / 2) / (np.nanmax(self.encoded) - np.nanmin(self.encoded)) * 2)
 
-    @cached_property
+    @lazy
     def codes(self) -> np.ndarray:
         """Whole numbers from 0 that are equal where the cells are equal, and -1 where one is missing."""
         if self.is_label:
             return np.where(np.isnan(self.values), -1, self.values).astype(np.int32)
         return pd.factorize(self.values)[0].astype(np.int32)
 
-    @cached_property
+    @lazy
     def n_distinct(self) -> int:
         """The number of codes. For labels it includes levels that these rows lack."""
         return len(self.levels) if self.is_label else int(self.codes.max(initial=-1)) + 1
 
-    @cached_property
+    @lazy
     def level_counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=self.n_distinct + 1)[1:]
 

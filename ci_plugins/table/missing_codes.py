@@ -6,42 +6,52 @@ import numpy as np
 
 from ci_plugins.errors import DataError, listing
 
-# What surveys and statistics packages write for refused, unknown and not applicable: 99, 998, 7777 and the like.
-_UNSIGNED = {
-    int(digits)
-    for length in range(2, 11)
-    for digits in ("7" * length, "8" * length, *("9" * (length - 1) + last for last in "56789"))
-}
-_CODES = np.array(sorted({*_UNSIGNED, *(-code for code in _UNSIGNED), -7, -8, -9, -999.9, -99.9, -99.99, 999.9}))
-_CODE_SET = frozenset(_CODES.tolist())
-_ALL_NINES = [10**length - 1 for length in range(2, 11)]
+# What surveys, instruments and statistics packages write for refused, unknown and not applicable.
+_NINES = [10**length - 1 for length in range(2, 11)]
+_ALL_NINES = [*_NINES, *(float(f"{nines}.{decimals}") for nines in _NINES[:4] for decimals in (9, 99))]
+_UNSIGNED = [*_ALL_NINES, *(nines - k for nines in _NINES for k in (1, 2, 3, 4, nines // 9, nines // 9 * 2))]
+_CODES = {*_UNSIGNED, *(-code for code in _UNSIGNED), -7, -8, -9, -(2**15), 2**15 - 1, -(2**31), 2**31 - 1}
+_AS_STORED = {float(np.float32(code)): code for code in _CODES if abs(code) < 1e6} | {code: code for code in _CODES}
 _LEAST_ORDINARY_ROWS = 10
-# Beyond the other values by this many times their range. A value that is only capped, like an income
-# of 99,999 among others of up to 40,000, is nearer.
-_FAR = 3.0
+_GLANCE = 256  # rows; a code that fills one row in a hundred nearly always shows in them
+# How many times their range a code lies beyond the other values. Where those have a long tail, a nearer
+# one may be a true value that was capped, like an income of 99,999.
+_FAR, _FAR_PAST_A_LONG_TAIL = 3.0, 30.0
+_LONG_TAIL = 5.0  # the range, over that of the middle 80%
 
 
 def refuse_missing_codes(name: Hashable, numbers: np.ndarray, accepted: np.ndarray | tuple[()] = ()) -> None:
-    """Refuse a usual code that lies far from all other values, or is negative where none of them is.
+    """Refuse a usual code that lies far from the other values, or is negative where none of them is.
 
     `accepted` holds the column's values in other rows, which have passed.
     """
-    if not len(numbers) or _CODE_SET.isdisjoint([numbers.min(), numbers.max()]):
+    glance = [numbers.min(), numbers.max(), *numbers[:: len(numbers) // _GLANCE + 1].tolist()] if len(numbers) else []
+    if _AS_STORED.keys().isdisjoint(glance):
         return
-    numbers = np.append(numbers, accepted)
-    is_usual = np.isin(numbers, _CODES)
-    others = numbers[~is_usual]
-    if len(others) < _LEAST_ORDINARY_ROWS or (low := others.min()) == (high := others.max()):
-        return
-    values, counts = np.unique(numbers[is_usual], return_counts=True)
-    gap = np.maximum(low - values, values - high)
-    is_apart = (gap > _FAR * (high - low)) | ((values < 0) & (low >= 0))
-    is_code = is_apart & ((counts > 1) | np.isin(np.abs(values), _ALL_NINES))  # a lone 88 may be a true outlier
-    if is_code.any():
-        codes = [int(code) if code.is_integer() else code for code in values[is_code].tolist()]
+    values, counts = np.unique(np.append(numbers, accepted), return_counts=True)
+    is_usual = np.array([value in _AS_STORED for value in values.tolist()])
+    others = values[~is_usual].repeat(counts[~is_usual])
+    found = {
+        _AS_STORED[value]: count
+        for value, count in zip(values[is_usual].tolist(), counts[is_usual].tolist())
+        if _stands_apart(_AS_STORED[value], count, others)
+    }
+    if found:
         raise DataError(
-            f"Column {name!r} holds {listing(codes)} ({counts[is_code].sum()} rows), while its other values go from "
-            f"{low:g} to {high:g}. If that is a code for missing, replace it with NaN (command line: "
-            f"{' '.join(f'--missing={code}' for code in codes)}). If it is a true value, declare the column "
-            "'continuous'."
+            f"Column {name!r} holds {listing(found)} ({sum(found.values())} rows), far from its other values. If that "
+            f"is a code for missing, replace it with NaN (command line: {' '.join(f'--missing={c}' for c in found)}). "
+            "If it is a true value, declare the column 'continuous'."
         )
+
+
+def _stands_apart(code: float, count: int, others: np.ndarray) -> bool:
+    """`others` is sorted."""
+    if len(others) < _LEAST_ORDINARY_ROWS or (count == 1 and abs(code) not in _ALL_NINES):  # a lone 88 may be true
+        return False
+    n_strays = min(count // 10, len(others) // 100)  # a few mistyped cells must not hide many codes
+    low, high = others[n_strays], others[-1 - n_strays]
+    if low == high:
+        return False
+    middle = others[-1 - len(others) // 10] - others[len(others) // 10]
+    far = _FAR if high - low < _LONG_TAIL * middle else _FAR_PAST_A_LONG_TAIL
+    return bool(code < 0 <= low or max(low - code, code - high) > far * (high - low))

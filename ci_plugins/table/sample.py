@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 from hashlib import sha256
 
 import numpy as np
 
+from ci_plugins.numerics.lazy import lazy
 from ci_plugins.table.column import Column
 from ci_plugins.table.table import Table
 
@@ -27,7 +27,7 @@ class Sample:
         self.gaps: Positions = tuple(sorted(table.incomplete.intersection(positions)))
         self._columns: dict[int, Column] = {}
 
-    @cached_property
+    @lazy
     def rows(self) -> np.ndarray | None:
         """Their numbers, or None if every row is in use."""
         if not self.gaps:

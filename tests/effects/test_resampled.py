@@ -9,7 +9,8 @@ from scipy.special import expit
 import ci_plugins as cp
 from benchmarks.designs import random_dag, signed
 from benchmarks.effects import UNEQUAL, linear_table, width_over_all_sets
-from ci_plugins.effects.resampled.estimates import Estimand
+from ci_plugins.effects.estimand import Estimand
+from ci_plugins.effects.resampled.estimates import adjusted
 from ci_plugins.errors import OptionError
 from ci_plugins.graphs.adjustment import UNIDENTIFIED, ZERO, local_orientations, verdicts
 from ci_plugins.graphs.marked import ARROW, TAIL, MarkedGraph
@@ -58,7 +59,7 @@ def test_the_true_graph_s_adjustment_sets_give_the_true_effect(algorithm, rng):
         for cause, effect in np.argwhere(~np.eye(n_observed, dtype=bool)).tolist():
             said = {
                 v
-                for graph in local_orientations(found.graph, found.search.knowledge, cause)
+                for graph in local_orientations(found.graph, found.plan.search.knowledge, cause)
                 for v in verdicts(graph, cause, effect)
             }
             sets = [[cause, *given] for given in said - {ZERO, UNIDENTIFIED}]
@@ -79,7 +80,7 @@ def test_the_slope_is_statsmodels_with_hc3(rng):
     frame = pd.DataFrame({"x": 1000 * rng.normal(size=200), "g": rng.integers(3, size=200)})
     frame["y"] = frame.x / 300 + frame.g + rng.normal(size=200) * (1 + frame.g)
     fit = sm.OLS.from_formula("y ~ x + C(g)", frame).fit(cov_type="HC3", use_t=True)
-    found = Estimand.of(Table.of(frame), 0, 2, None, None).adjusted(frozenset([1]), 0.05)
+    found = adjusted(Estimand.of(Table.of(frame), 0, 2, None, None), frozenset([1]), 0.05)
     assert (found.estimate, found.low, found.high) == pytest.approx((fit.params.x, *fit.conf_int().loc["x"]))
 
 
@@ -91,7 +92,7 @@ def test_the_difference_is_aipw_and_covers_with_a_wrong_outcome_model(rng):
         frame = pd.DataFrame(
             {"x": np.where(x, "yes", "no"), "y": np.abs(z) + z + x * (1 + z) + rng.normal(size=500), "z": z}
         )
-        found = Estimand.of(Table.of(frame), 0, 1, None, None).adjusted(frozenset([2]), 0.05)
+        found = adjusted(Estimand.of(Table.of(frame), 0, 1, None, None), frozenset([2]), 0.05)
         misses += not found.low <= 1 <= found.high
     assert 0.01 < misses / 300 <= at_most(0.05, 300)
     design, y = sm.add_constant(z), frame.y.to_numpy()
@@ -106,7 +107,7 @@ def test_levels_that_one_arm_lacks_only_widen_the_interval(rng):
     site, x = rng.choice(30, 2000, p=np.append(np.full(10, 0.098), np.full(20, 0.001))), rng.integers(2, size=2000)
     frame = pd.DataFrame({"x": x, "y": x + rng.normal(size=2000), "site": pd.Categorical(site), "z": rng.random(2000)})
     assert (pd.crosstab(x, site) == 0).any(axis=None)
-    found = Estimand.of(Table.of(frame), 0, 1, None, None).adjusted(frozenset([2, 3]), 0.05)
+    found = adjusted(Estimand.of(Table.of(frame), 0, 1, None, None), frozenset([2, 3]), 0.05)
     assert 0.6 < found.low < 1 < found.high < 1.4
 
 

@@ -41,6 +41,16 @@ def test_a_subclass_gives_its_own_answers(parent, frame, tmp_path):
     assert cp.discover(frame, test=own, progress=False).edges.empty
 
 
+def test_so_does_one_that_overrides_the_call(frame):
+    class Never(cp.RegressionCI):
+        def __call__(self, X, Y, condition_set=None):
+            return 1.0
+
+    found = cp.discover(frame, test=Never(frame), progress=False)
+    assert found.edges.empty
+    assert found.stability(2).empty
+
+
 def test_its_keywords_reach_the_cache_and_its_copies(frame, tmp_path):
     for hits in (0, 1):
         for pvalue in (0.25, 0.001):

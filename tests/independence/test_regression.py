@@ -121,7 +121,7 @@ def test_one_warning_names_the_columns(mixed):
 def test_shortcuts_change_no_decision(table, alpha):
     frame, types = table
     for queries in ([[0, 1], [1, 3], [3, 0]], [[0, 1, 2], [1, 3, 0], [0, 3, 1]], [[0, 1, 2, 3], [1, 3, 2, 0]]):
-        exact = cp.RegressionCI(frame, types=types).pvalues(np.array(queries))
+        exact = cp.RegressionCI(frame, types=types).runner.pvalues(np.array(queries))
         assert not np.isnan(exact).any()
         for bar in (alpha, np.maximum(exact * 0.99, 1e-300), np.maximum(exact * 1.01, 1e-300)):
-            assert (cp.RegressionCI(frame, types=types).separates(np.array(queries), bar) == (exact > bar)).all()
+            assert (cp.RegressionCI(frame, types=types).runner.separates(np.array(queries), bar) == (exact > bar)).all()

@@ -58,6 +58,13 @@ def test_a_small_difference_confounds(name, kind, spread, rng):
 
 
 @pytest.mark.parametrize("kind", ["continuous", "binary"])
+@pytest.mark.parametrize("learner", ["linear", "spline"])
+def test_e_values_adjust_for_it(learner, kind, rng):
+    test = cp.EValueCI(visits(kind, rng, 60), learner=learner)
+    assert test("x", "y", ["start"]) < 1e-4 < 0.01 < test("x", "y", ["start", "end"])
+
+
+@pytest.mark.parametrize("kind", ["continuous", "binary"])
 def test_an_effect_adjusts_for_it(kind, rng):
     frame = visits(kind, rng, 60)
     found = cp.effect_confidence_set(frame, "x", "y", tiers=[["start"], ["end"], ["x"], ["y"]])

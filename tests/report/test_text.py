@@ -1,3 +1,5 @@
+import io
+
 import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
@@ -31,3 +33,9 @@ def test_a_long_title_stays_inside_the_figure(rng):
     figure.canvas.draw()
     assert figure.get_tightbbox().x1 <= figure.get_figwidth()
     plt.close(figure)
+
+
+def test_a_picture_goes_to_an_open_file(mixed):
+    file = io.BytesIO()
+    cp.discover(mixed, progress=False).plot(file)
+    assert file.getvalue().startswith(b"\x89PNG")

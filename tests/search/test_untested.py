@@ -35,6 +35,13 @@ def test_it_orients_nothing(algorithm, kind, survey):
     assert kind in cp.discover(survey, algorithm, required=[("a", "y")], progress=False).edges.kind.tolist()
 
 
+@pytest.mark.parametrize("test", ["regression_ci", "model_x_crt", "mv_fisherz"])
+def test_a_few_shared_rows_erase_no_edge(test, survey, rng):
+    survey.loc[:7, "b"] = rng.normal(size=8)
+    survey["y"] += survey.b.fillna(0)
+    assert cp.discover(survey, test=test, progress=False).skeleton.y.tolist() == [True, True, False]
+
+
 def test_its_effect_is_unknown_and_not_zero(survey):
     assert cp.effect_confidence_set(survey, "a", "b", n_searches=5, progress=False).width == np.inf
 

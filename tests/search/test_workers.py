@@ -88,5 +88,6 @@ def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
     with LocalCluster(**options, local_directory=tmp_path) as cluster, Client(cluster), joblib.parallel_config("dask"):
         shared = cp.discover(FRAME, test=travelling(tmp_path, True), n_jobs=2, progress=False)
     assert (tmp_path / "killed").exists()
-    assert 2 <= len(arrivals(tmp_path)) == len(set(arrivals(tmp_path)))
+    # When the table goes out again for the new worker, the scheduler may hand a copy to the survivor too.
+    assert 2 <= len(set(arrivals(tmp_path))) <= len(arrivals(tmp_path)) <= 8
     pd.testing.assert_frame_equal(cp.discover(FRAME, progress=False).edges, shared.edges)

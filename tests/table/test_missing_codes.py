@@ -23,10 +23,17 @@ def test_a_code_is_refused_unless_the_type_is_declared(high, code, n_rows, rng):
     assert cp.RegressionCI(frame, types={"age": "continuous"}).result("age", "y").n_used == len(frame)
 
 
+@pytest.mark.parametrize(("code", "stray"), [(-999.9, 50), (9999.9, 50), (-32768, 50), (999, 1985), (-999, -1000)])
+def test_other_codes_among_mistyped_cells(code, stray, rng):
+    with pytest.raises(DataError, match=f"'age' holds {code} "):
+        cp.discover(table(np.append(rng.integers(18, 90, 970), stray), code).astype("float32"))
+
+
 def test_true_values_pass(rng):
     for ordinary, value, n_rows in (
         (rng.integers(1, 90, 500), 99, 30),  # hours in a week
         (rng.integers(42_000, size=500), 99_999, 30),  # an income, capped
+        (rng.integers(15_000, size=500) * (rng.random(500) < 0.08), 99_999, 4),  # a gain that few have, capped
         (rng.integers(-6, 30, 500), -9, 3),  # a temperature
         (rng.integers(15, size=500), 88, 1),  # a count with a long tail
     ):

@@ -39,8 +39,7 @@ class NoisyTest:
         return np.abs(self._noise(queries) + np.where(rough > 30, rough, -ndtri(ndtr(-rough) / 2)))
 
     def faults_of(self, queries: np.ndarray) -> dict[int, str]:
-        self._is_below(queries, np.full(len(queries), THRESHOLD))  # the noise alone may have decided them
-        return self.test.faults_of(queries)
+        return self.test.faults_of(queries)  # the search without noise has asked them all
 
     def work_per_query(self, pairs: np.ndarray, is_ranking: bool) -> float:
         return self.test.work_per_query(pairs, is_ranking)

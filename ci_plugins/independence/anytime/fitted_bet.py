@@ -37,7 +37,7 @@ class _End:
     def refit(self, n_rows: int) -> tuple[np.ndarray, np.ndarray] | None:
         """The residuals of the stream's first rows, and how large each kind gets. None if it is too early."""
         n_fitted = self.offset + n_rows
-        self._encoding, features = self.history.encoding(range(1, len(self.history.kinds)), n_fitted)
+        self._encoding, features = self.history.encoding(range(1, len(self.history.kinds)), n_fitted, untangled=True)
         self._response, values = Response.of(self.history, 0, n_fitted)
         n_classes = len(self._response.levels)
         needed = _ROWS_PER_FEATURE * (len(features) + 1 - self._encoding.n_labels)

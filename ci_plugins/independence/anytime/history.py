@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ci_plugins.models.features import Centring, Features
+from ci_plugins.models.features import Centring, Features, Untangling
 from ci_plugins.table import Kind
 from ci_plugins.table.kinds import MOST_WHOLE_LEVELS, numbers_are_labels
 
@@ -58,14 +58,17 @@ class History:
         levels = [level for level, row in self._first_seen[column].items() if row < n_rows]
         return levels if self.kinds[column] or numbers_are_labels(levels) else []
 
-    def encoding(self, columns: Sequence[int], n_rows: int) -> tuple[Encoding, np.ndarray]:
+    def encoding(self, columns: Sequence[int], n_rows: int, untangled: bool = False) -> tuple[Encoding, np.ndarray]:
         """The encoding that the first rows give, and their own features."""
         levels = {j: self.levels(j, n_rows) for j in columns}
         ordered = sorted(columns, key=lambda j: bool(levels[j]))
         plain = Features([np.array(levels[j]) if levels[j] else None for j in ordered])
         matrix = plain([self._cells[j, :n_rows] for j in ordered], n_rows)
         centring = Centring.fit(matrix, plain.is_number)
-        return Encoding(ordered, plain.then(centring)), centring(matrix)
+        features, matrix = plain.then(centring), centring(matrix)
+        if untangled and (untangling := Untangling.fit(matrix, plain.is_number)):
+            features, matrix = features.then(untangling), untangling(matrix)
+        return Encoding(ordered, features), matrix
 
 
 class Response(NamedTuple):

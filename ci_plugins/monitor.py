@@ -54,7 +54,7 @@ class SequentialTest:
         law: Law | None = None,
         alpha: float = 0.05,
         *,
-        learner: Any = "linear",
+        learner: Any = None,
         form: str = "outcome",
         n_resamples: int | None = None,
         unlabeled: Any = None,
@@ -66,7 +66,7 @@ class SequentialTest:
         check_choice("missing", missing, ("informative", "ignorable"))
         self.x, self.y, self.z = x, y, as_keys(z)
         self.law, self.alpha, self.missing = law, float(alpha), missing
-        self.recipe = Recipe(parse_learner(learner, seed), form, n_resamples, seed)
+        self.recipe = Recipe(parse_learner(learner, seed, law is not None), form, n_resamples, seed)
         if law is None and form != "outcome":
             raise OptionError(f"form={form!r} needs a known law. Pass law=, or leave form out.")
         keys = [*self._ends(), *self.z]

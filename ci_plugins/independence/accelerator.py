@@ -16,6 +16,7 @@ class Accelerator:
     """
 
     ranks_linearly = False  # the test sees what a linear one sees, so partial correlations may rank its sets
+    least_pvalue = 1e-300  # a search does not ask which of two smaller p-values is the larger
 
     def screen(self, queries: np.ndarray, geometry: Geometry) -> tuple[Any, Any]:
         """For a batch, from the Gram matrix alone: lower bounds on the p-values, and where they are exact."""

@@ -8,19 +8,22 @@ from typing import Any
 import numpy as np
 
 from ci_plugins.errors import CIPluginsWarning, OptionError
-from ci_plugins.independence.accelerator import Accelerator, LinearRanking
+from ci_plugins.independence.accelerator import Accelerator
 from ci_plugins.independence.base import register
 from ci_plugins.independence.crt_known import DEFAULT_DRAWS, distilled
+from ci_plugins.independence.crt_shortcuts import CRTShortcuts
 from ci_plugins.independence.crt_statistic import Statistic, fitted_law, resample_statistic
 from ci_plugins.independence.model_x import Known, ModelXTest
-from ci_plugins.independence.pairings import curved_pairings, polynomials
-from ci_plugins.independence.products import MOST_PRODUCTS, product_statistic, sign_flip_log_pvalue
+from ci_plugins.independence.pairings import CurvedPairings, as_contrasts, bent
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import CIResult
+from ci_plugins.inference.products import Contrasts, Outcome, Pairing
+from ci_plugins.models.conditions import Conditions
 from ci_plugins.models.fits import Fits
-from ci_plugins.models.learner import Residuals
-from ci_plugins.numerics.tails import chi2_log_tail
+from ci_plugins.models.spline import Spline
 from ci_plugins.table import Sample
+
+_MOST_PRODUCTS = 10_000
 
 
 @register
@@ -33,6 +36,7 @@ class ModelXCRT(ModelXTest):
     laws: KnownLaw and JointGaussian objects. Each is used only for the queries where it is true.
     unlabeled: further rows, without the outcome, that help to fit laws.
     learner: "linear", "spline", a scikit-learn regressor, or a (regressor, classifier) pair.
+        By default a fitted law gets splines, and a known one the linear learner with its closed forms.
     statistic: a function of the arrays (x, y, z) that is large under dependence.
     n_resamples: use this many Monte Carlo draws, even where there is a closed form.
     missing: "ignorable" declares that dropout does not depend on X, so known laws survive it.
@@ -46,7 +50,7 @@ class ModelXCRT(ModelXTest):
         *,
         laws: Any = None,
         unlabeled: Any = None,
-        learner: Any = "linear",
+        learner: Any = None,
         statistic: Statistic | None = None,
         n_resamples: int | None = None,
         missing: str = "informative",
@@ -77,15 +81,19 @@ class ModelXCRT(ModelXTest):
         return Fits(self.table.stacked(self.unlabeled))
 
     def _accelerator(self) -> Accelerator | None:
-        return LinearRanking() if self.learner.is_linear and not self.statistic else None
+        return None if self.learner.needs_held_out_rows or self.statistic else CRTShortcuts(self)
 
     def _answer(self, query: Query) -> CIResult:
-        if query.geometry.x.rank * query.geometry.y.rank > MOST_PRODUCTS:
+        return self.answer_up_to(query, -math.inf)
+
+    def answer_up_to(self, query: Query, log_enough: float) -> CIResult:
+        """A log p-value of at most `log_enough` may be only an upper bound."""
+        if query.geometry.x.rank * query.geometry.y.rank > _MOST_PRODUCTS:
             return CIResult.unanswered("too_many_levels", query.n)
         known = self.known.find(query.positions)
         if self.statistic:
             return self._by_statistic(query, known, self.statistic)
-        return self._fitted_law(query) if known is None else self._known_law(query, known)
+        return self._fitted_law(query, log_enough) if known is None else self._known_law(query, known)
 
     def _by_statistic(self, query: Query, known: Known | None, statistic: Statistic) -> CIResult:
         n_draws = self.n_resamples or DEFAULT_DRAWS
@@ -95,45 +103,54 @@ class ModelXCRT(ModelXTest):
         return CIResult.of(observed, log_pvalue, 0, query.n, f"{words}; your statistic, {n_draws:,} Monte Carlo draws")
 
     def _known_law(self, query: Query, known: Known) -> CIResult:
-        weights, curved = (
-            self.learner.residuals(self._fits, known.y, query.conditions).values,
-            self.learner.seeks_curves,
-        )
-        if curved and not self.table.columns[known.y].is_label:
-            spread = polynomials(self.learner, self._fits, known.y, query.conditions).of_residual[1]
-            weights = np.vstack([weights, spread])
-        statistic, log_pvalue, dof, how = distilled(known, weights, curved, self.n_resamples, query.generator)
+        learner, fits, given = self.learner_with_a_law, self._fits, query.conditions
+        residuals = fits.ends.get(("weights", known.y, given.key), lambda: learner.contrasts(fits, known.y, given))
+        weights, is_curved = residuals.values, isinstance(learner, Spline)
+        if (
+            is_curved
+            and len((plain := as_contrasts(residuals)).rows)
+            and (own := bent(fits, known.y, given, plain, True))
+        ):
+            weights = np.vstack([plain.rows, own.residuals[-1]]) * math.sqrt(query.n)
+        statistic, log_pvalue, dof, how = distilled(known, weights, is_curved, self.n_resamples, query.generator)
         return CIResult.of(statistic, log_pvalue, dof, query.n, f"known law, exact; {how}")
 
-    def _fitted_law(self, query: Query) -> CIResult:
-        x, y = self._residuals(query.x, query), self._residuals(query.y, query)
-        if not (x.converged and y.converged):
+    def _fitted_law(self, query: Query, log_enough: float) -> CIResult:
+        given, columns = query.conditions, self.table.columns
+        pair = (query.x, query.y) if columns[query.x].essence <= columns[query.y].essence else (query.y, query.x)
+        x, y = self._contrasts(pair[0], query, given), self._contrasts(pair[1], query, given)
+        if x is None or y is None:
             return CIResult.unanswered("not_converged", query.n)
-        leverage = self.learner.leverage(self._fits, query.conditions)
-        if query.n - np.sum(leverage) < 1.5:
+        if query.n - max(x.spent, y.spent) < 1.5:
             return CIResult.unanswered("too_few_rows", query.n)
-        pairings = [(x, y)]
-        if self.learner.seeks_curves:
-            pairings += curved_pairings(self.learner, self._fits, query, x, y)
-        outcomes = []
-        for one, other in pairings:
-            statistic, dof = product_statistic(one, other, leverage)
-            if self.n_resamples:
-                log_pvalue = sign_flip_log_pvalue(one, other, self.n_resamples, query.generator())
-            else:
-                log_pvalue = chi2_log_tail(statistic, max(dof, 1))
-            outcomes.append((log_pvalue, statistic, dof))
-        log_pvalue, statistic, dof = min(outcomes)
-        is_helped = any(len(self.unlabeled_rows(j, query)) for j in (query.x, query.y))
+        if not (len(x.rows) and len(y.rows)):
+            return CIResult.unanswered("determined", query.n)
+
+        def judge(pairing: Pairing) -> Outcome:
+            if not self.n_resamples:
+                return pairing.outcome()
+            return max(pairing.by_sign_flips(self.n_resamples, query.generator()), pairing.under_models())
+
+        is_helped = self.unlabeled is not None and any(len(self.unlabeled_rows(j, query)) for j in (query.x, query.y))
         words = "fitted law, with unlabeled rows, asymptotic; " if is_helped else "fitted law, asymptotic; "
         words += f"{self.n_resamples:,} Monte Carlo sign flips" if self.n_resamples else "chi-squared"
-        if len(pairings) > 1:
-            words += f", Bonferroni over {len(pairings)} pairings"
-        return CIResult.of(statistic, log_pvalue + math.log(len(pairings)), dof, query.n, words)
+        if isinstance(self.learner, Spline):
+            outcome, name = CurvedPairings(self._fits, pair, given, x, y, judge).outcome(log_enough)
+            words += f", with splines; most evidence from {name}"
+        else:
+            outcome = judge(Pairing(x, y))
+        return CIResult.of(outcome.statistic, outcome.log_pvalue, outcome.dof, query.n, words)
 
-    def _residuals(self, j: int, query: Query) -> Residuals:
-        if not len(self.unlabeled_rows(j, query)):
-            return self.learner.residuals(self._fits, j, query.conditions)
-        pooled = Sample(self._pooled_fits.table, (j, *query.z))
-        residuals = self.learner.residuals(self._pooled_fits, j, query.conditions._replace(sample=pooled))
-        return residuals.take(np.searchsorted(pooled.row_numbers, query.sample.row_numbers))
+    def _contrasts(self, j: int, query: Query, given: Conditions) -> Contrasts | None:
+        """None if the fit did not converge. Each is made once, and serves every query that needs it."""
+
+        def compute() -> Contrasts | None:
+            if self.unlabeled is None or not len(self.unlabeled_rows(j, query)):
+                residuals = self.learner.contrasts(self._fits, j, given)
+            else:
+                pooled = Sample(self._pooled_fits.table, (j, *query.z))
+                residuals = self.learner.contrasts(self._pooled_fits, j, given._replace(sample=pooled))
+                residuals = residuals.take(np.searchsorted(pooled.row_numbers, query.sample.row_numbers))
+            return as_contrasts(residuals) if residuals.converged else None
+
+        return self._fits.ends.get((j, given.key), compute)

@@ -25,8 +25,8 @@ class FittedLaw(NamedTuple):
 
 def fitted_law(query: Query, residuals: Residuals) -> FittedLaw:
     column = query.column(query.x)
-    if residuals.probabilities is not None:
-        return FittedLaw(query.x, query.y, FiniteLaw(column.levels, residuals.probabilities), column.values)
+    if (probabilities := residuals.probabilities) is not None:
+        return FittedLaw(query.x, query.y, FiniteLaw(column.levels, probabilities), column.values)
     noise = residuals.values[0] * column.unit
     return FittedLaw(query.x, query.y, ShuffledLaw(column.values - noise, noise), column.values)
 

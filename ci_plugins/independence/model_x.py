@@ -79,7 +79,7 @@ class ModelXTest(IndependenceTest):
         if n_resamples is not None:
             check_whole("n_resamples", n_resamples, 1)
         self.n_resamples = n_resamples
-        self.learner = parse_learner(learner, self.seed)
+        self.learner, self.learner_with_a_law = (parse_learner(learner, self.seed, known) for known in (False, True))
         self.known = KnownLaws(self.table, laws, missing)
         self.unlabeled: Any = None if unlabeled is None else self.table.coded_alike(unlabeled, "unlabeled")
 
@@ -103,4 +103,6 @@ class ModelXTest(IndependenceTest):
     def _options(self, rows: np.ndarray) -> dict[str, Any]:
         """What was given may have been an iterator, or have changed since."""
         as_read = {"laws": self.known.laws, "unlabeled": self.unlabeled, "learner": self.learner}
+        if self.learner.name:
+            del as_read["learner"]
         return {name: value for name, value in as_read.items() if name in self._built_with.given}

@@ -6,6 +6,7 @@ from ci_plugins.independence.accelerator import Accelerator
 from ci_plugins.independence.base import IndependenceTest, register
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.regression_bounds import RegressionShortcuts, weaker_direction
+from ci_plugins.independence.regression_tails import TailCheck
 from ci_plugins.independence.result import CIResult
 from ci_plugins.models.fits import Fits
 
@@ -27,8 +28,12 @@ class RegressionCI(IndependenceTest):
     def _fits(self) -> Fits:
         return Fits(self.table)
 
+    @cached_property
+    def _tails(self) -> TailCheck:
+        return TailCheck(self._fits)
+
     def _answer(self, query: Query) -> CIResult:
-        return weaker_direction(self._fits, query)
+        return weaker_direction(self._fits, self._tails, query)
 
     def _accelerator(self) -> Accelerator:
-        return RegressionShortcuts(self._fits)
+        return RegressionShortcuts(self._fits, self._tails)

@@ -16,6 +16,7 @@ from ci_plugins.independence.regression_direction import (
     partial_f,
     score_factor,
 )
+from ci_plugins.independence.regression_tails import TailCheck
 from ci_plugins.independence.result import Bounds, CIResult
 from ci_plugins.models.families import Multinomial
 from ci_plugins.models.fits import Fits
@@ -27,28 +28,33 @@ from ci_plugins.table import Kind
 _VARIANCE_SLACK = 0.01
 
 
-def weaker_direction(fits: Fits, query: Query) -> CIResult:
+def weaker_direction(fits: Fits, tails: TailCheck, query: Query) -> CIResult:
     """The regression with less evidence, so that one right model keeps the level."""
-    weaker = None
-    for response in _responses(query):
-        has_floor = weaker is not None and weaker.status == "ok"
-        result = _direction(fits, query, response, weaker.log_pvalue if weaker and has_floor else -math.inf)
-        if weaker is None or not has_floor or result.log_pvalue > weaker.log_pvalue:
+    first, *others = _responses(query)
+    weaker = _direction(fits, query, first, -math.inf)
+    for response in others:
+        has_answer = weaker.status == "ok"
+        result = _direction(fits, query, response, weaker.log_pvalue if has_answer else -math.inf)
+        if not has_answer or result.log_pvalue > weaker.log_pvalue:
             weaker = result
-    assert weaker is not None
+    if tails.may_apply_to(query) and (robust := tails.result(query)) and robust.log_pvalue > weaker.log_pvalue:
+        return robust
     return weaker
 
 
 class RegressionShortcuts(LinearRanking):
-    def __init__(self, fits: Fits) -> None:
-        self.fits = fits
+    def __init__(self, fits: Fits, tails: TailCheck) -> None:
+        self.fits, self.tails = fits, tails
         self._is_continuous = np.array([column.kind is Kind.CONTINUOUS for column in fits.table.columns])
         self._is_unordered = np.array([column.kind.is_unordered for column in fits.table.columns])
 
     def screen(self, queries: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
         """The larger p-value counts, so the Gaussian direction's is a lower bound."""
         n_gaussian = self._is_continuous[queries[:, :2]].sum(axis=1)
-        pvalues, is_exact = np.zeros(len(queries)), n_gaussian == 2
+        pvalues, is_exact = (
+            np.zeros(len(queries)),
+            (n_gaussian == 2) & ~self.tails.may_apply(queries[:, :2], geometry.n),
+        )
         if (chosen := n_gaussian > 0).any():
             statistic, dof, residual_dof = partial_f(geometry.take(chosen))
             pvalues[chosen] = fdtrc(dof, residual_dof, statistic)
@@ -58,17 +64,25 @@ class RegressionShortcuts(LinearRanking):
         return pvalues, is_exact
 
     def settle(self, query: Query, log_alpha: float) -> CIResult | Bounds | None:
-        highest, responses = -math.inf, list(_responses(query))
+        highest, responses, has_long_tails = -math.inf, list(_responses(query)), self.tails.may_apply_to(query)
         for response in responses:
             result = _direction(self.fits, query, response, log_alpha)
             if result.log_pvalue > log_alpha:  # if every other direction fell short, this is the answer
-                return result if response == responses[-1] else Bounds(low=result.log_pvalue)
+                return result if response == responses[-1] and not has_long_tails else Bounds(low=result.log_pvalue)
             if result.status == "ok":
                 highest = max(highest, result.log_pvalue)
-        return Bounds(high=highest) if highest > -math.inf else None
+        if highest == -math.inf:
+            return None
+        if has_long_tails and (robust := self.tails.result(query)):
+            if robust.log_pvalue > log_alpha:
+                return robust
+            highest = max(highest, robust.log_pvalue)
+        return Bounds(high=highest)
 
     def share_from_gram(self, pairs: np.ndarray) -> float:
-        return float(self._is_continuous[pairs].all(axis=1).mean())
+        return float(
+            np.mean(self._is_continuous[pairs].all(axis=1) & ~self.tails.may_apply(pairs, self.fits.table.n_rows))
+        )
 
     def shared_fits(self, queries: np.ndarray) -> Any:
         return self.fits.at_hand(queries[~self._is_continuous[queries[:, :2]].all(axis=1)])

@@ -20,6 +20,7 @@ from ci_plugins.table import Kind
 
 MOST_COEFFICIENTS = 5000
 _PERFECT_FIT = -1e-4  # a log-likelihood above this means that Z separates the classes completely
+_SEPARATED = 0.15  # of the deviance without Z
 _TOLERATED_INFLATION = 1.2  # of the F statistic; it would take a level of 0.05 to 0.074
 _ROWS_PER_COEFFICIENT = 10  # in the rarest class: the usual rule for logistic regression
 _MODELS = {Kind.BINARY: "logistic", Kind.CATEGORICAL: "multinomial logistic", Kind.ORDINAL: "proportional-odds"}
@@ -38,7 +39,8 @@ class Calibration(NamedTuple):
         rows_needed = _ROWS_PER_COEFFICIENT * (geometry.rank_z + geometry.x.rank)
         is_well_filled = (geometry.y.rarest >= rows_needed) & (rarest_cell >= 5)
         is_sparse = (geometry.y.rarest < rows_needed) | (rarest_cell < 5)
-        return cls(is_well_filled | (rarest_cell < 1), is_sparse)
+        is_lumpy = (rarest_cell < 1) | (rarest_cell**2 * geometry.x.rank * geometry.y.rank < 5**2)
+        return cls(is_well_filled | is_lumpy, is_sparse)
 
     @property
     def words(self) -> str:
@@ -100,9 +102,21 @@ class Direction:
         """Why this direction has no evidence to give, if so."""
         if self.is_too_large:
             return "too_many_levels"
-        if self.kind.is_label and self.null.log_likelihood > _PERFECT_FIT:
+        if self.kind.is_label and self._is_separated():
             return "determined"
         return None if self.null.converged else "not_converged"
+
+    def _is_separated(self) -> bool:
+        """Does Z leave so little of the classes unexplained that the predictor has nothing to show?
+
+        Short of a perfect fit, that is said only of the end with more levels, so that one direction remains.
+        """
+        if self.null.log_likelihood > _PERFECT_FIT:
+            return True
+        if self.geometry.y.rank <= self.geometry.x.rank or not self.given.z:
+            return False
+        alone = self.fits.regression(self.response, self.given._replace(z=()))
+        return self.null.log_likelihood > _SEPARATED * alone.log_likelihood
 
     @lazy
     def null(self) -> Regression:

@@ -57,7 +57,7 @@ class Runner:
         positions = self.canonical(query)
         result = self.cache.result(positions)
         if result is None:
-            result = self._evaluate(Query(self._gram, positions, self.test.seed))
+            result = self._evaluate(self.query(positions))
             self.cache.keep(positions, result)
         else:
             self.cache.hits += 1
@@ -82,7 +82,10 @@ class Runner:
         least, is_exact = np.zeros(len(queries)), np.zeros(len(queries), dtype=bool)
         least[regular], is_exact[regular] = self.accelerator.screen(queries[regular], geometry.take(regular))
         separated = least > alpha
-        still_open = regular & ~is_exact & ~separated
+        still_open = np.flatnonzero(regular & ~is_exact & ~separated)
+        still_open = still_open[
+            np.lexsort(queries[still_open].T)
+        ]  # queries with one set share fits, so they go together
         if not regular.all():
             separated[~regular] = self.pvalues(queries[~regular]) > alpha[~regular]
         cases = zip(queries[still_open].tolist(), records[still_open].tolist(), np.log(alpha[still_open]).tolist())
@@ -117,6 +120,13 @@ class Runner:
     def adopt_fits(self, fits: Any) -> None:
         if self.accelerator is not None:
             self.accelerator.adopt_fits(fits)
+
+    def query(self, positions: Positions, geometry: Geometry | None = None) -> Query:
+        return Query(self._gram, positions, self.test.seed, geometry)
+
+    @property
+    def least_pvalue(self) -> float:
+        return (self.accelerator or Accelerator).least_pvalue
 
     def canonical(self, query: list[int]) -> Positions:
         x, y, *z = query
@@ -153,7 +163,7 @@ class Runner:
         known = self.cache.known_bounds(positions)
         if known.low <= log_alpha < known.high:
             geometry = geometry if positions[0] == row[0] else geometry.swapped()
-            query = Query(self._gram, positions, self.test.seed, geometry)
+            query = self.query(positions, geometry)
             self.cache.keep(positions, self.accelerator.settle(query, log_alpha) or self._evaluate(query))
             known = self.cache.known_bounds(positions)
         else:

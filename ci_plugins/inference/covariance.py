@@ -3,14 +3,14 @@
 Scores are the rows of a matrix, with one column for each row of the table.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from ci_plugins.numerics.projector import unfitted_share
+from ci_plugins.numerics.compiled import Kernel
+from ci_plugins.numerics.projector import LEAST_UNFITTED
 
 _NO_VARIANCE = 1e-9  # of the largest eigenvalue
-_CELLS_PER_CHUNK = 1 << 21
+_ROWS_PER_CHUNK = 504  # they stay in the processor's cache
+_NO_FACTOR = np.empty((0, 0))
 
 
 def score_covariance(
@@ -21,13 +21,41 @@ def score_covariance(
     With `times`, a row's scores are all products of the two, made chunk by chunk. A fit shrinks the
     variance of its own rows' residuals by 1 - `leverage`, which is undone.
     """
-    n_rows, size = scores.shape[1], len(scores) * (1 if times is None else len(times))
-    inflated = scores / np.sqrt(unfitted_share(leverage))
+    scores, times = np.ascontiguousarray(scores), _NO_FACTOR if times is None else np.ascontiguousarray(times)
+    return _covariance(
+        scores, times, leverage if isinstance(leverage, np.ndarray) else np.full(scores.shape[1], leverage)
+    )
+
+
+@Kernel
+def _covariance(scores: np.ndarray, times: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+    size, n_rows = len(scores) * max(len(times), 1), scores.shape[1]
     covariance = np.zeros((size, size))
-    for rows in row_chunks(n_rows, size):
-        chunk = inflated[:, rows] if times is None else row_products(inflated[:, rows], times[:, rows])
-        covariance += chunk @ chunk.T
+    for begin in range(0, n_rows, _ROWS_PER_CHUNK):
+        chunk = _inflated_products(scores, times, leverage, begin, min(begin + _ROWS_PER_CHUNK, n_rows))
+        for j in range(size):
+            for k in range(j + 1):
+                total = 0.0
+                for i in range(chunk.shape[1]):
+                    total += chunk[j, i] * chunk[k, i]
+                covariance[k, j] = covariance[j, k] = covariance[j, k] + total
     return covariance
+
+
+@Kernel
+def _inflated_products(scores: np.ndarray, times: np.ndarray, leverage: np.ndarray, begin: int, end: int) -> np.ndarray:
+    n_times = max(len(times), 1)
+    products, inflation, own = np.empty((len(scores) * n_times, end - begin)), np.empty(end - begin), leverage[begin:]
+    for i in range(end - begin):
+        inflation[i] = 1 / np.sqrt(max(1 - own[i], LEAST_UNFITTED))
+    for j in range(len(scores)):
+        for k in range(n_times):
+            first, out = scores[j, begin:], products[j * n_times + k]
+            for i in range(end - begin):
+                out[i] = first[i] * inflation[i]
+            for i in range(end - begin if len(times) else 0):
+                out[i] *= times[k, begin + i]
+    return products
 
 
 def covariance_of_mean(values: np.ndarray, leverage: np.ndarray | float | None = None) -> np.ndarray:
@@ -49,8 +77,3 @@ def quadratic_form(sums: np.ndarray, covariance: np.ndarray) -> tuple[float, int
 
 def row_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first[:, None] * second).reshape(-1, first.shape[1])
-
-
-def row_chunks(n_rows: int, cells_per_row: int) -> Iterator[slice]:
-    step = max(_CELLS_PER_CHUNK // max(cells_per_row, 1), 1)
-    return (slice(begin, begin + step) for begin in range(0, n_rows, step))

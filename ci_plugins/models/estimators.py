@@ -36,7 +36,7 @@ class Estimators(Learner):
         precision: np.ndarray,
         previous: Predict | None = None,
     ) -> Predict:
-        return self._fit(features, response, n_classes)
+        return self._predictor(features, response, n_classes)
 
     def cross_fitted(
         self, features: np.ndarray, response: np.ndarray, n_classes: int, folds: list[np.ndarray]
@@ -44,16 +44,17 @@ class Estimators(Learner):
         """Each row's prediction from the other folds."""
         fitted = np.empty((n_classes or 1, len(response)))
         for held in folds:
-            fitted[:, held] = self._fit(features[:, ~held], response[~held], n_classes)(features[:, held])
+            fitted[:, held] = self._predictor(features[:, ~held], response[~held], n_classes)(features[:, held])
         return fitted
 
-    def _fitted(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> np.ndarray:
+    def _fit(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sample, column = given.sample, given.sample.column(j)
         folds = sample.folds(sample.generator(self.seed, (j, *given.z)))
         features = given.design(sample.rows, sample.n).matrix if given.delicate else given.matrix()
-        return self.cross_fitted(features, column.encoded, len(column.levels), folds)
+        fitted = self.cross_fitted(features, column.encoded, len(column.levels), folds)
+        return observed - fitted[-len(observed) :], np.zeros(sample.n)
 
-    def _fit(self, features: np.ndarray, response: np.ndarray, n_classes: int) -> Predict:
+    def _predictor(self, features: np.ndarray, response: np.ndarray, n_classes: int) -> Predict:
         inputs, targets = features[1:].T, indicators(response, n_classes) if n_classes else response[None]
         if not inputs.shape[1] or not np.ptp(response):
             return lambda new: targets.mean(axis=1, keepdims=True).repeat(new.shape[1], axis=1)

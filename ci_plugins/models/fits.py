@@ -43,7 +43,10 @@ class Fits:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.on_rows: FitStore = FitStore()  # bases and residuals, which are as long as the table
+        # These are as long as the table. Each store has a least size, and room for a few entries on a long one.
+        self.shapes: FitStore = FitStore(max(16 << 20, 12 * table.n_rows * len(table)))
+        self.bases: FitStore = FitStore(8 << 20)
+        self.ends: FitStore = FitStore(max(48 << 20, 200 * table.n_rows))
         self._regressions: FitStore[Regression] = FitStore(64 << 20)
 
     def regression(self, j: int, given: Conditions) -> Regression:

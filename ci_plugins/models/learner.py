@@ -9,7 +9,6 @@ import numpy as np
 from ci_plugins.models.conditions import Conditions
 from ci_plugins.models.features import response_rows
 from ci_plugins.models.fits import Fits
-from ci_plugins.numerics.projector import Projector
 
 Predict = Callable[[np.ndarray], np.ndarray]  # from features to a number's mean, or to each class's probability
 
@@ -18,12 +17,21 @@ class Residuals(NamedTuple):
     """One row for a number or a trend, and one for each level but the first of a label."""
 
     values: np.ndarray
-    probabilities: np.ndarray | None = None  # a label's, for all of its levels
+    leverage: np.ndarray
+    fitted_shares: np.ndarray | None = None  # a label's, for the same levels
     converged: bool = True
 
-    def take(self, rows: np.ndarray | slice) -> "Residuals":
-        probabilities = None if self.probabilities is None else self.probabilities[:, rows]
-        return Residuals(self.values[:, rows], probabilities, self.converged)
+    @property
+    def probabilities(self) -> np.ndarray | None:
+        """For all levels. Least squares and regressors can leave the range from 0 to 1."""
+        if self.fitted_shares is None:
+            return None
+        shares = np.maximum(np.vstack([1 - self.fitted_shares.sum(axis=0), self.fitted_shares]), 1e-12)
+        return shares / shares.sum(axis=0)
+
+    def take(self, rows: np.ndarray) -> "Residuals":
+        shares = None if self.fitted_shares is None else self.fitted_shares.take(rows, axis=1)
+        return Residuals(self.values.take(rows, axis=1), self.leverage[rows], shares, self.converged)
 
 
 class Learner(ABC):
@@ -31,19 +39,18 @@ class Learner(ABC):
 
     name: ClassVar[str | None] = None  # by which users ask for it
     is_linear: ClassVar[bool] = False
-    seeks_curves: ClassVar[bool] = False  # a test then looks for more than covariance
     needs_held_out_rows: ClassVar[bool] = False  # its own rows flatter it, by more than leverage can tell
 
     def residuals(self, fits: Fits, j: int, given: Conditions) -> Residuals:
-        """What is left of column j. Each fit is made once, and serves every query that needs it."""
-        return fits.on_rows.get(("residuals", j, given.key), lambda: self._residuals(fits, j, given))
+        """What is left of column j: of its encoded number, or of its indicators."""
+        column = given.sample.column(j)
+        observed = response_rows(column)
+        values, leverage = self._fit(fits, j, given, observed)
+        return Residuals(values, leverage, observed - values if column.is_label else None)
 
-    def projector(self, fits: Fits, given: Conditions) -> Projector:
-        """Onto the features of the conditions."""
-        return fits.on_rows.get(("projector", given.key), lambda: Projector.of(self._features(given)))
-
-    def leverage(self, fits: Fits, given: Conditions) -> np.ndarray | float:
-        return 0.0 if self.needs_held_out_rows else self.projector(fits, given).leverage
+    def contrasts(self, fits: Fits, j: int, given: Conditions) -> Residuals:
+        """The same for the function of the column in which this learner would first look for dependence."""
+        return self.residuals(fits, j, given)
 
     @abstractmethod
     def predictor(
@@ -58,17 +65,5 @@ class Learner(ABC):
         """Fit on centred features, under a prior of that `precision`, perhaps starting from the `previous` fit."""
 
     @abstractmethod
-    def _fitted(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> np.ndarray:
-        """The fitted values of `observed`, which is column j's encoded number or all of its indicators."""
-
-    def _features(self, given: Conditions) -> np.ndarray:
-        return given.matrix()
-
-    def _residuals(self, fits: Fits, j: int, given: Conditions) -> Residuals:
-        column = given.sample.column(j)
-        observed = response_rows(column, first_level=0)
-        fitted = self._fitted(fits, j, given, observed)
-        if not column.is_label:
-            return Residuals(observed - fitted)
-        shares = np.maximum(fitted, 1e-12)  # least squares and regressors can leave the range from 0 to 1
-        return Residuals(observed[1:] - fitted[1:], shares / shares.sum(axis=0))
+    def _fit(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals of column j's `observed` rows, and the fit's leverage."""

@@ -13,7 +13,10 @@ from ci_plugins.models.spline import Spline
 _NAMED = {str(learner.name): learner for learner in (Linear(), Spline())}
 
 
-def parse_learner(learner: Any, seed: int) -> Learner:
+def parse_learner(learner: Any, seed: int, has_known_law: bool) -> Learner:
+    """A known law keeps the level under any learner. A fitted one needs a learner that can bend."""
+    if learner is None:
+        return Linear() if has_known_law else Spline()
     if isinstance(learner, Learner):
         return learner
     if isinstance(learner, str):

@@ -9,6 +9,7 @@ from ci_plugins.models.conditions import Conditions
 from ci_plugins.models.fits import Fits
 from ci_plugins.models.learner import Learner, Predict, Residuals
 from ci_plugins.models.regression import Regression
+from ci_plugins.numerics.projector import Projector
 from ci_plugins.table import Kind
 
 
@@ -29,20 +30,25 @@ class Linear(Learner):
         start = previous.coefficients if isinstance(previous, Regression) else None
         return Regression.ridge(features, response, n_classes, precision, start=start)
 
-    def _fitted(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> np.ndarray:
-        sample, column = given.sample, given.sample.column(j)
-        if column.kind is Kind.CONTINUOUS:
-            return observed - self.projector(fits, given).residuals(observed)
-        fitted = fits.regression(j, given)(given.design(sample.rows, sample.n).matrix)
-        if column.is_label:  # the model leaves out levels that these rows lack
-            return np.eye(len(column.levels))[:, column.level_counts > 0] @ fitted
-        mean_count = fitted * column.values.mean() / fitted.mean()  # the model has the counts in a unit of its own
-        return observed - (column.values - mean_count) / column.unit
-
-    def _residuals(self, fits: Fits, j: int, given: Conditions) -> Residuals:
-        residuals, column = super()._residuals(fits, j, given), given.sample.column(j)
+    def contrasts(self, fits: Fits, j: int, given: Conditions) -> Residuals:
+        residuals, column = self.residuals(fits, j, given), given.sample.column(j)
         if column.kind is Kind.ORDINAL:  # its trend alone, which spends one degree of freedom
-            residuals = residuals._replace(values=np.arange(1, len(column.levels))[None] @ residuals.values)
+            residuals = Residuals(np.arange(1, len(column.levels))[None] @ residuals.values, residuals.leverage)
         if column.kind is not Kind.CONTINUOUS:
             residuals = residuals._replace(converged=fits.regression(j, given).converged)
         return residuals
+
+    def _fit(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sample, column = given.sample, given.sample.column(j)
+        on_z = projector(fits, given)
+        if column.kind is Kind.CONTINUOUS:
+            return on_z.residuals(observed), on_z.leverage
+        fitted = fits.regression(j, given)(given.design(sample.rows, sample.n).matrix)
+        if column.is_label:  # the model leaves out levels that these rows lack
+            return observed - np.eye(len(column.levels))[1:, column.level_counts > 0] @ fitted, on_z.leverage
+        mean_count = fitted * column.values.mean() / fitted.mean()  # the model has the counts in a unit of its own
+        return (column.values - mean_count) / column.unit, on_z.leverage
+
+
+def projector(fits: Fits, given: Conditions) -> Projector:
+    return fits.bases.get(("linear", given.key), lambda: Projector.of(given.matrix()))

@@ -7,20 +7,22 @@ import numpy as np
 
 from ci_plugins.models.conditions import Conditions
 from ci_plugins.models.curves import Splines
+from ci_plugins.models.features import Untangling
 from ci_plugins.models.fits import Fits
-from ci_plugins.models.learner import Learner, Predict
+from ci_plugins.models.learner import Learner, Predict, Residuals
 from ci_plugins.models.regression import Regression
-from ci_plugins.numerics.projector import Projector
-from ci_plugins.numerics.tails import chi2_log_tail
+from ci_plugins.models.shapes import Shape, standard_moments
+from ci_plugins.models.smoother import Number, Smoother
+from ci_plugins.table import Sample
 
-_LOG_CLEARLY = np.log(0.01)
+_RAW_IS_CLOSER = 0.85  # in the share of the variance that the conditions leave
+_LIGHT_TAILS = 9.0  # the kurtosis of an exponential law
 _LEAST_PRECISION = 0.01
 
 
 @dataclass(frozen=True)
 class Spline(Learner):
     name = "spline"
-    seeks_curves = True
 
     def predictor(
         self,
@@ -37,36 +39,43 @@ class Spline(Learner):
         model = Regression.ridge(expanded, response, n_classes, np.append(precision, of_curves))
         return lambda new: model(expand(new))
 
-    def _features(self, given: Conditions) -> np.ndarray:
-        linear = given.matrix()
-        return Splines(linear, given.features.owner)(linear)
+    def contrasts(self, fits: Fits, j: int, given: Conditions) -> Residuals:
+        """Independence is the same under any monotone recoding, so a skewed number may enter as its normal scores."""
+        column = given.sample.column(j)
+        if column.kind.is_unordered or len(column.levels) == 2:
+            return self.residuals(fits, j, given)
+        smoother, shape = self.smoother(fits, given), shape_of(fits, given.sample, j)
+        observed = shape.smooth[None]
+        if shape.is_skewed and given.z and not column.is_label:
+            raw = column.encoded[None] / column.encoded.std()
+            of_scores, of_raw = smoother.fit(np.vstack([observed, raw]), refines=False).residuals
+            if (
+                of_raw @ of_raw < _RAW_IS_CLOSER * (of_scores @ of_scores)
+                and standard_moments(of_raw)[1] < _LIGHT_TAILS
+            ):
+                observed = raw  # the skew came from the conditions
+        return Residuals(*smoother.fit(observed))
 
-    def _fitted(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> np.ndarray:
-        projector = self.projector(fits, given)
-        if given.features.is_number.sum() > 1 and given.sample.n >= 3 * projector.rank + 100:
-            projector = _with_indices(projector, observed, given.matrix())
-        return observed - projector.residuals(observed)
+    def smoother(self, fits: Fits, given: Conditions) -> Smoother:
+        return fits.bases.get(given.key, lambda: _smoother(fits, given))
+
+    def _fit(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.smoother(fits, given).fit(observed)
 
 
-def _with_indices(projector: Projector, observed: np.ndarray, linear: np.ndarray) -> Projector:
-    """Add splines of two linear indices of Z, where that clearly helps.
+SPLINE = Spline()
 
-    A function of a sum of many columns is beyond additive splines and low-order products. The indices
-    are the directions in which the column has most slope and most curvature.
-    """
-    white = Projector.of(linear[:1]).added_by(linear[1:])
-    if len(white) < 2:
-        return projector
-    centred = observed - observed.mean(axis=1, keepdims=True)
-    directions, _, slopes = np.linalg.svd(centred @ white.T, full_matrices=False)
-    leading = directions[:, 0] @ centred
-    curvatures, bends = np.linalg.eigh((white * (leading - (leading @ white.T) @ white)) @ white.T)
-    for direction in (slopes[0], bends[:, np.abs(curvatures).argmax()]):
-        index = np.vstack([linear[0], direction @ white])
-        index[1] *= np.copysign(1.0, np.sum(index[1] ** 3))  # a direction's sign is arbitrary, and would move the knots
-        wider = projector.extended(Splines(index, [0])(index)[2:])
-        residuals, added = projector.residuals(observed), wider.basis[projector.rank :]
-        share_gained = np.sum((residuals @ added.T) ** 2) / max(np.sum(residuals**2), 1e-300)
-        if len(added) and chi2_log_tail(share_gained * (linear.shape[1] - projector.rank), len(added)) < _LOG_CLEARLY:
-            projector = wider
-    return projector
+
+def shape_of(fits: Fits, sample: Sample, j: int) -> Shape:
+    return fits.shapes.get((j, sample.gaps), lambda: Shape.of(sample.column(j).encoded))
+
+
+def _smoother(fits: Fits, given: Conditions) -> Smoother:
+    given = given._replace(z=tuple(sorted(given.z, key=lambda j: fits.table.columns[j].essence)))
+    sample, columns = given.sample, given.sample.columns(given.z)
+    numbers = [Number(own.encoded, shape_of(fits, sample, j)) for j, own in zip(given.z, columns) if not own.is_label]
+    if given.delicate:
+        matrix, is_number = given.matrix(), given.features.is_number
+        if untangling := Untangling.fit(matrix, is_number):
+            numbers = [Number(values, Shape.of(values)) for values in untangling(matrix)[1:][is_number]]
+    return Smoother([column for column in columns if column.is_label], numbers, sample.n)

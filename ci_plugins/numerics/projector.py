@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtri
 
+from ci_plugins.numerics.compiled import Kernel
 from ci_plugins.numerics.lazy import lazy
 
 # A Gram matrix squares the condition number. A pivot under this share of its diagonal has lost too
@@ -18,7 +19,7 @@ from ci_plugins.numerics.lazy import lazy
 TRUSTED_PIVOT = 1e-7
 _LEAST_SHARE_LEFT = 1e-10
 _ROUNDING = 1e-14  # of the terms that were subtracted
-_LEAST_UNFITTED = 0.02
+LEAST_UNFITTED = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class Projector:
             gram = self._weighted(left) @ left.T
             floor = _LEAST_SHARE_LEFT * own_length + _ROUNDING * (np.abs(recipe) @ lengths)
             counts = np.sqrt(gram.diagonal()) > floor
-            whitening, waits = _trusted_whitening(gram, counts)
+            whitening, waits = _pivoted_whitening(gram, counts)
             added = whitening @ left
             basis = np.concatenate([basis, added]) if len(basis) else added
             transform = np.concatenate([transform, whitening @ recipe])
@@ -96,12 +97,44 @@ class Projector:
         return np.einsum("ij,ij->i", self._weighted(rows), rows)
 
 
+def trusted_basis(features: np.ndarray, n_first: int = 0) -> tuple[np.ndarray, int]:
+    """Orthonormal rows from one round alone, in the features' order, and how many come from the first `n_first`.
+
+    For features of size about 1 that are only there to approximate: it leaves out what would need a second round.
+    """
+    whitening, from_first = trusted_whitening(features @ features.T, features.shape[1], n_first)
+    return whitening @ features, from_first
+
+
+@Kernel
+def trusted_whitening(gram: np.ndarray, size: float, n_first: int) -> tuple[np.ndarray, int]:
+    """Gram-Schmidt on the products. `size` is a sum of squares against which a pivot is judged too."""
+    width, rank, from_first = len(gram), 0, 0
+    whitening, overlaps = np.zeros((width, width)), np.empty(width)
+    for j in range(width):
+        pivot = gram[j, j]
+        for k in range(rank):
+            overlap = 0.0
+            for i in range(j):
+                overlap += whitening[k, i] * gram[j, i]
+            overlaps[k] = overlap
+            pivot -= overlap * overlap
+        if pivot > TRUSTED_PIVOT * max(gram[j, j], size / 2):
+            whitening[rank, j] = scale = pivot**-0.5
+            for k in range(rank):
+                for i in range(j):
+                    whitening[rank, i] -= scale * overlaps[k] * whitening[k, i]
+            rank += 1
+            from_first += j < n_first
+    return whitening[:rank], from_first
+
+
 def unfitted_share(leverage: np.ndarray | float) -> np.ndarray:
     """1 - leverage, kept off zero: a row that is fitted exactly must not blow up a correction."""
-    return np.maximum(1 - leverage, _LEAST_UNFITTED)
+    return np.maximum(1 - leverage, LEAST_UNFITTED)
 
 
-def _trusted_whitening(gram: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _pivoted_whitening(gram: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """By pivoted Cholesky: the map to orthonormal rows, and the features that it leaves for a later round."""
     candidates = np.flatnonzero(counts)
     if not len(candidates):

@@ -28,10 +28,11 @@ class FitStore(Generic[Value]):
         return None if entry is None else entry[0]
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        with self._lock:
-            if key in self._entries:
-                self._entries.move_to_end(key)
-                return self._entries[key][0]
+        try:  # each of these two steps is atomic
+            self._entries.move_to_end(key)
+            return self._entries[key][0]
+        except KeyError:
+            pass
         value = compute()  # outside the lock: two threads may then make one fit, but neither waits
         size = _BYTES_PER_ENTRY + _size(value)
         with self._lock:

@@ -18,12 +18,14 @@ def chi2_log_tail(statistic: float, dof: float) -> float:
 
 
 def chi2_mixture_log_tail(statistic: float, weights: np.ndarray) -> float:
-    """For a weighted sum of chi-squared variables, by matching three moments (Hall, Buckley and Eagleson)."""
+    """For a weighted sum of chi-squared variables."""
     first, second, third = (float(np.sum(np.maximum(weights, 0) ** power)) for power in (1, 2, 3))
-    if third <= 0:
-        return 0.0
-    dof = second**3 / third**2
-    return chi2_log_tail(dof + (statistic - first) * math.sqrt(dof / second), dof)
+    return matched_log_tail(statistic, first, 2 * second, second**3 / third**2) if third > 0 else 0.0
+
+
+def matched_log_tail(statistic: float, mean: float, variance: float, dof: float) -> float:
+    """By matching three moments (Hall, Buckley and Eagleson): the skewness is that of chi-squared on `dof`."""
+    return chi2_log_tail(dof + (statistic - mean) * math.sqrt(2 * dof / variance), dof)
 
 
 @lru_cache(maxsize=1024)

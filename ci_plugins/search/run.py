@@ -18,6 +18,7 @@ from ci_plugins.search.possible_separators import possible_separators
 from ci_plugins.search.record import Attempt, SearchRecord, ordered
 from ci_plugins.search.separators import nearest_separators
 from ci_plugins.search.skeleton import Skeleton
+from ci_plugins.search.workers import Workers
 
 MOST_COLUMNS = 5000
 
@@ -53,11 +54,13 @@ class Search:
         with self.skeleton(test, progress) as skeleton:
             return self._oriented(skeleton)
 
-    def run(self, test: SearchTest, progress: bool = False) -> SearchRecord:
+    def run(self, test: Workers, progress: bool = False) -> SearchRecord:
         with self.skeleton(test, progress) as skeleton:
             graph, edges = self._oriented(skeleton), np.argwhere(np.triu(skeleton.adjacent))
             skeleton.inquiry.begin("P-values of the edges", None)
-            attempts = nearest_separators(skeleton.inquiry, lambda: skeleton.tried(edges), len(edges))
+            attempts = nearest_separators(
+                skeleton.inquiry, lambda: skeleton.tried(edges), len(edges), test.runner.least_pvalue
+            )
 
         def placed(numbers: Iterable[int]) -> tuple[int, ...]:
             return tuple(self.order[j] for j in numbers)

@@ -32,17 +32,19 @@ def first_separators(inquiry: Inquiry, batches: Iterable[Batch], n_pairs: int, s
     return found
 
 
-def nearest_separators(inquiry: Inquiry, batches: Callable[[], Iterable[Batch]], n_pairs: int) -> list[Attempt]:
+def nearest_separators(
+    inquiry: Inquiry, batches: Callable[[], Iterable[Batch]], n_pairs: int, least_pvalue: float
+) -> list[Attempt]:
     """For each pair the set with the largest p-value, or NaN if no query has an answer.
 
-    Only the likeliest set is worked out exactly at first. The rest need only be shown to fall short.
+    Only the likeliest set is worked out exactly at first. The rest need only be shown to fall short of it, or of `least_pvalue`.
     """
     best = np.full(n_pairs, np.nan)
     sets: list[tuple[int, ...]] = [()] * n_pairs
 
     def challenge(owners: np.ndarray, queries: np.ndarray) -> None:
         contends = np.isnan(best[owners])
-        contends[~contends] = inquiry.separates(queries[~contends], np.maximum(best[owners[~contends]], 1e-300))
+        contends[~contends] = inquiry.separates(queries[~contends], np.maximum(best[owners[~contends]], least_pvalue))
         owners, queries = owners[contends], queries[contends]
         for owner, pvalue, query in zip(owners.tolist(), inquiry.pvalues(queries).tolist(), queries.tolist()):
             if pvalue >= 0 and not pvalue <= best[owner]:

@@ -81,6 +81,11 @@ class Column:
         return digest.digest()
 
     @lazy
+    def essence(self) -> int:
+        """A hash of the cells that the order of the rows does not change."""
+        return int(scrambled(np.nan_to_num(self.values, nan=-1.0).view(np.uint64)).sum())
+
+    @lazy
     def encoded(self) -> np.ndarray:
         """What a model sees: a label's code, or the number less its median, over its spread.
 
@@ -135,6 +140,13 @@ class Column:
     def cells(self) -> np.ndarray:
         """The cells as the user gave them. The column must have no missing cell."""
         return pd.Index(self.levels).to_numpy()[self.codes] if self.is_label else self.values
+
+
+def scrambled(bits: np.ndarray) -> np.ndarray:
+    """Unsigned integers that look random, and are a function of the given ones."""
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's constants
+        bits = (bits ^ bits >> np.uint64(30)) * np.uint64(multiplier)
+    return bits
 
 
 def are_numbers(levels: Sequence[Any]) -> bool:

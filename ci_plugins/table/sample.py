@@ -69,5 +69,8 @@ class Sample:
         return [fold == number for number in range(min(_N_FOLDS, self.n))]
 
     def half(self, generator: np.random.Generator) -> np.ndarray:
+        return self.part((self.n + 1) // 2, generator)
+
+    def part(self, size: int, generator: np.random.Generator) -> np.ndarray:
         """Row numbers, drawn without replacement: a repeated row makes unrelated columns look dependent."""
-        return np.sort(self.row_numbers[generator.permutation(self.n)[: (self.n + 1) // 2]])
+        return np.sort(self.row_numbers[generator.permutation(self.n)[:size]])

@@ -35,7 +35,7 @@ class Travelling(cp.RegressionCI):
 
 class Deadly(RegressionShortcuts):
     def __init__(self, test):
-        super().__init__(test._fits)
+        super().__init__(test._fits, test._tails)
         self.test = test
 
     def screen(self, queries, geometry):

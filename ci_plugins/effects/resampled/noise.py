@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ci_plugins.search.inquiry import SearchTest
+from ci_plugins.table.column import scrambled
 
 THRESHOLD = 1.28
 ALPHA = float(2 * ndtr(-THRESHOLD))
@@ -49,6 +50,4 @@ class NoisyTest:
 
     def _noise(self, queries: np.ndarray) -> np.ndarray:
         bits = self._keys[0, queries[:, :2]].sum(axis=1) + self._keys[1, queries[:, 2:]].sum(axis=1)
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's constants
-            bits = (bits ^ bits >> np.uint64(30)) * np.uint64(multiplier)
-        return ndtri(((bits >> np.uint64(12)) + 0.5) / 2**52)
+        return ndtri(((scrambled(bits) >> np.uint64(12)) + 0.5) / 2**52)

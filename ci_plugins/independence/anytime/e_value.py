@@ -38,7 +38,7 @@ class EValueCI(ModelXTest):
         *,
         laws: Any = None,
         unlabeled: Any = None,
-        learner: Any = "linear",
+        learner: Any = None,
         shuffle: bool = True,
         form: str = "outcome",
         n_resamples: int | None = None,
@@ -47,7 +47,8 @@ class EValueCI(ModelXTest):
     ) -> None:
         super().__init__(data, laws, unlabeled, learner, n_resamples, missing, **common)
         self.shuffle = bool(shuffle)
-        self.recipe = Recipe(self.learner, form, n_resamples, self.seed)
+        self._with_a_law = Recipe(self.learner_with_a_law, form, n_resamples, self.seed)
+        self._without = Recipe(self.learner, "outcome", n_resamples, self.seed)
 
     def _accelerator(self) -> Accelerator:
         return _EarlyStop(self)
@@ -65,7 +66,8 @@ class EValueCI(ModelXTest):
         order = query.generator().permutation(query.n) if self.shuffle else np.arange(query.n)
         law = known.law if known else None
         unlabeled = [self._unlabeled_cells(j, query) for j in positions[:2]]
-        bets = self.recipe.bets([self.table.columns[j].kind for j in positions], law, unlabeled)
+        recipe = self._with_a_law if known else self._without
+        bets = recipe.bets([self.table.columns[j].kind for j in positions], law, unlabeled)
         process = EProcess(bets, self.n_resamples)
         # The same pieces whatever `enough` is, so that an early stop sees the very same digits.
         for rows in np.split(order, _PAUSES[query.n > _PAUSES]):
@@ -73,7 +75,7 @@ class EValueCI(ModelXTest):
             if process.log_peak > enough:
                 break
         path = process.log_path
-        how = f"known law, exact; {self.recipe.form} form" if known else "fitted law, approximate; residual products"
+        how = f"known law, exact; {recipe.form} form" if known else "fitted law, approximate; residual products"
         return CIResult.of(process.log_peak, -process.log_peak, 0, len(path), f"anytime-valid, {how}", float(path[-1]))
 
     def _unlabeled_cells(self, j: int, query: Query) -> np.ndarray | None:
@@ -84,7 +86,7 @@ class EValueCI(ModelXTest):
 class _EarlyStop(Accelerator):
     def __init__(self, test: EValueCI) -> None:
         self.test = test
-        self.ranks_linearly = test.learner.is_linear
+        self.ranks_linearly = not test.learner.needs_held_out_rows
 
     def settle(self, query: Query, log_alpha: float) -> CIResult | Bounds:
         result = self.test.bet(query, enough=-log_alpha)

@@ -1,0 +1,205 @@
+"""The spline learner's fit on one set of conditions: a smooth part, and then grids where they clearly help.
+
+The smooth part has a mean for each group of the labels, and for the numbers linear terms, natural
+cubic splines and products.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from ci_plugins.models.features import indicators
+from ci_plugins.models.grids import Grids, index_depth, is_clear_gain, project_out, refine
+from ci_plugins.models.shapes import Shape, label_bins
+from ci_plugins.numerics.compiled import Kernel
+from ci_plugins.numerics.lazy import lazy
+from ci_plugins.numerics.projector import trusted_basis
+from ci_plugins.table import Column
+
+_ROWS_PER_GROUP = 40  # with so many, the labels' every combination gets its own mean
+_ROWS_PER_FEATURE = 6
+_SPLINES = (0, 4, 4, 4, 3, 2)  # for each of so many numbers, beside its line and its square. The grids do the rest
+_MOST_PRODUCTS = 45
+_MOST_LEVELS_IN_PRODUCTS = 6
+_FREE_SHARE = 0.01  # curves that spend less of the rows than this cost no power, and always stay
+_HINT_OF_CURVES = 0.7  # otherwise they stay if their gain's normal score is past this
+
+
+class Number(NamedTuple):
+    """A condition's values, standardised, and its shape."""
+
+    raw: np.ndarray
+    shape: Shape
+
+
+class Fit(NamedTuple):
+    residuals: np.ndarray
+    leverage: np.ndarray
+
+
+class Smoother:
+    def __init__(self, labels: Sequence[Column], numbers: Sequence[Number], n_rows: int) -> None:
+        self.labels, self.numbers, self.n_rows = labels, numbers, n_rows
+        self.groups, self.group_shares, ungrouped = _groups(labels, n_rows)
+        self._has_all_labels = not ungrouped
+        small = [label for label in labels if len(label.levels) <= _MOST_LEVELS_IN_PRODUCTS]
+        # A skewed number keeps its own line too: normal scores lose a small difference between two columns.
+        linear = [number.raw for number in numbers if number.shape.is_skewed]
+        linear += [row for label in ungrouped for row in indicators(label.codes, len(label.levels))[1:]]
+        factors = [number.shape.smooth for number in numbers]
+        factors += [row for label in small for row in indicators(label.codes, len(label.levels))[1:]]
+        self._factors = factors
+        n_linear = len(linear) + len(numbers)
+        room = n_rows // _ROWS_PER_FEATURE - n_linear - len(self.group_shares)
+        products, n_splines = _curves(len(numbers), len(factors), min(room, 1000))
+        knots = np.array([(number.shape.low, number.shape.high) for number in numbers]).reshape(-1, 2)
+        rows = np.array(linear + factors).reshape(-1, n_rows)
+        features = _features(rows, len(linear), knots, products, n_splines, self.groups, self.group_shares)
+        self.basis, self.n_linear = trusted_basis(features, n_linear)
+        self._leverages: dict[int, np.ndarray] = {}
+        self.nbytes = n_rows * (8 * len(self.basis) + 24 + 4 * min(len(labels) + len(numbers), 6) ** 2)
+
+    def fit(self, observed: np.ndarray, refines: bool = True) -> Fit:
+        """Of responses that are each about 1 in size, or are indicators."""
+        residuals, n_used = _smooth_fit(observed, self.basis, self.n_linear, self.groups, self.group_shares)
+        if n_used not in self._leverages:
+            self._leverages[n_used] = _leverage(self.basis[:n_used], self.groups, self.group_shares)
+        leverage = self._leverages[n_used]
+        if refines and (self.numbers or not self._has_all_labels):
+            depth = index_depth(self.n_rows) if len(self.labels) + len(self.numbers) > 1 else 0
+            smooth = (self.basis[:n_used], self.groups, self.group_shares)
+            leverage = refine(residuals, observed, smooth, self.n_linear, self._grids, depth, leverage)
+        return Fit(residuals, leverage)
+
+    @lazy
+    def modifiers(self) -> np.ndarray:
+        """Each number, and each level of a label that has few, as rows of mean 0 and length 1."""
+        rows = np.array(self._factors).reshape(-1, self.n_rows)
+        rows -= rows.mean(axis=1, keepdims=True)
+        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+        return rows[lengths > 0] / lengths[lengths > 0, None]
+
+    @lazy
+    def _grids(self) -> tuple[np.ndarray, ...]:
+        of_labels = [label_bins(label) for label in self.labels]
+        bins = np.array([own for own, _ in of_labels] + [number.shape.bins for number in self.numbers])
+        return tuple(Grids.of(bins, tuple([n_bits for _, n_bits in of_labels]), self._has_all_labels))
+
+
+def _groups(labels: Sequence[Column], n_rows: int) -> tuple[np.ndarray, np.ndarray, list[Column]]:
+    """Each row's group, 1 over each group's rows, and the labels that the groups leave out."""
+    if not labels:
+        return np.zeros(n_rows, np.uint32), np.array([1 / n_rows]), []
+    largest, *others = sorted(labels, key=lambda label: -len(label.levels))
+    cells = np.zeros(n_rows, np.uint32)
+    groups, shares = _combined(cells, 1, largest.codes, len(largest.levels))
+    left_out = []
+    for label in others:
+        finer = _combined(groups, len(shares), label.codes, len(label.levels))
+        if len(finer[1]) <= max(n_rows / _ROWS_PER_GROUP, len(shares) + len(label.levels) - 1):
+            groups, shares = finer
+        else:
+            left_out.append(label)
+    return groups, shares, left_out
+
+
+@Kernel
+def _combined(groups: np.ndarray, n_groups: int, codes: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:
+    number, finer = np.full(n_groups * n_levels, -1, np.int32), np.empty(len(groups), np.uint32)
+    shares, n_filled = np.zeros(min(n_groups * n_levels, len(groups))), 0
+    for i in range(len(groups)):
+        cell = groups[i] * n_levels + codes[i]
+        if number[cell] < 0:
+            number[cell], n_filled = n_filled, n_filled + 1
+        finer[i] = number[cell]
+        shares[number[cell]] += 1
+    for group in range(n_filled):
+        shares[group] = 1 / shares[group]
+    return finer, shares[:n_filled]
+
+
+@lru_cache(maxsize=4096)
+def _curves(n_numbers: int, n_factors: int, room: int) -> tuple[np.ndarray, int]:
+    """The pairs of factors to multiply, and the splines for each number. Squares get room first, and products last."""
+    squares = [(j, j) for j in range(n_numbers)] if n_numbers <= room else []
+    n_splines = min(max((room - len(squares)) // max(2 * n_numbers, 1), 0), _SPLINES[min(n_numbers, 5)])
+    room = min(room - len(squares) - n_splines * n_numbers, _MOST_PRODUCTS)
+    crossed = [(j, k) for j, k in combinations_with_replacement(range(n_factors), 2) if j < min(k, n_numbers)]
+    of_numbers = [(j, k) for j, k in crossed if k < n_numbers]
+    products = crossed if len(crossed) <= room else of_numbers if len(of_numbers) <= room else []
+    return np.array(squares + products, np.int64).reshape(-1, 2), n_splines
+
+
+@Kernel
+def _features(
+    rows: np.ndarray,
+    first_factor: int,
+    knots: np.ndarray,
+    products: np.ndarray,
+    n_splines: int,
+    groups: np.ndarray,
+    group_shares: np.ndarray,
+) -> np.ndarray:
+    """The linear rows, the products and the splines, each less its groups' means. Numbers lead the factors."""
+    n_numbers, n_rows = len(knots), rows.shape[1]
+    at = first_factor + n_numbers
+    features = np.empty((at + len(products) + n_numbers * n_splines, n_rows))
+    for k in range(at):
+        for i in range(n_rows):
+            features[k, i] = rows[k, i]
+    for k in range(len(products)):
+        one, other, out = rows[first_factor + products[k, 0]], rows[first_factor + products[k, 1]], features[at + k]
+        for i in range(n_rows):
+            out[i] = one[i] * other[i]
+    at += len(products)
+    for j in range(n_numbers):
+        values, step = rows[first_factor + j], max(knots[j, 1] - knots[j, 0], 1e-9) / (n_splines + 1)
+        for k in range(n_splines):
+            # Its second derivative is a triangle on three knots, so it is linear beyond them.
+            out, middle = features[at + j * n_splines + k], knots[j, 0] + (k + 1) * step
+            for i in range(n_rows):
+                distance = abs(values[i] - middle)
+                out[i] = distance + max(step - distance, 0.0) ** 3 / (3 * step * step)
+    for k in range(len(features)):
+        project_out(features[k], features[:0], groups, group_shares)
+    return features
+
+
+@Kernel
+def _smooth_fit(
+    observed: np.ndarray, basis: np.ndarray, n_linear: int, groups: np.ndarray, group_shares: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """The residuals, and how many rows of the basis were used: the linear ones, or all."""
+    linear, n_rows, gain = observed.copy(), observed.shape[1], 0.0
+    for k in range(len(linear)):
+        project_out(linear[k], basis[:n_linear], groups, group_shares)
+    if len(basis) == n_linear:
+        return linear, n_linear
+    curved = linear.copy()
+    for k in range(len(linear)):
+        project_out(curved[k], basis[n_linear:], groups, group_shares[:0])
+        before, after = 1e-300, 0.0
+        for i in range(n_rows):
+            before += linear[k, i] ** 2
+            after += curved[k, i] ** 2
+        gain += (1 - after / before) * (n_rows - n_linear - len(group_shares))
+    n_curves = len(basis) - n_linear
+    if n_curves < _FREE_SHARE * n_rows or is_clear_gain(gain, float(n_curves * len(linear)), _HINT_OF_CURVES):
+        return curved, len(basis)
+    return linear, n_linear
+
+
+@Kernel
+def _leverage(basis: np.ndarray, groups: np.ndarray, group_shares: np.ndarray) -> np.ndarray:
+    leverage = np.empty(len(groups))
+    for i in range(len(groups)):
+        leverage[i] = group_shares[groups[i]]
+    for k in range(len(basis)):
+        for i in range(len(groups)):
+            leverage[i] += basis[k, i] * basis[k, i]
+    return leverage

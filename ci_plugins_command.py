@@ -29,7 +29,7 @@ def _table_arguments() -> _Parser:
     add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--skip", type=int, default=0, metavar="LINES", help="lines above the header")
     add = parser.add_argument_group("testing").add_argument
-    add("--test", help="regression_ci (default), model_x_crt, e_value, shift_crt, or one of causal-learn's")
+    add("--test", help="model_x_crt (default), regression_ci, e_value, shift_crt, or one of causal-learn's")
     add("--learner", choices=["linear", "spline"], help="for model_x_crt and e_value")
     add("--target", type=Path, metavar="FILE", help="a table from the population in question; implies shift_crt")
     add(

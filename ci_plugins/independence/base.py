@@ -38,7 +38,7 @@ class IndependenceTest(CIT_Base):
     """
 
     method: str
-    arithmetic_version: ClassVar[int] = 2  # raise it whenever answers change, to retire cached ones
+    arithmetic_version: ClassVar[int] = 3  # raise it whenever answers change, to retire cached ones
     gives_e_values: ClassVar[bool] = False  # in each result's `log_e_value`
     speaks_of_its_table: ClassVar[bool] = True  # and not of another population
     is_thread_safe: ClassVar[bool] = True

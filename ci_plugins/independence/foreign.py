@@ -79,7 +79,7 @@ class ForeignTest(IndependenceTest):
             names = listing(self.table.names[j] for j in query.positions)
             raise DataError(
                 f"The test {self.method!r} failed on the columns {names}: "
-                f"{error} Drop the redundant column, or use 'regression_ci'."
+                f"{error} Drop the redundant column, or use the default test."
             ) from error
         log_pvalue = -math.inf if pvalue <= 0 else math.log(pvalue)
         return CIResult(np.nan, pvalue, log_pvalue, 0, query.n, "ok", self.method)
@@ -112,5 +112,5 @@ def _numbers(column: Column, method: str) -> np.ndarray:
     ):
         problem = "holds unordered labels"
     if problem and not column.is_constant:
-        raise DataError(f"Column {column.name!r} {problem}, which {method!r} cannot take. Use 'regression_ci'.")
+        raise DataError(f"Column {column.name!r} {problem}, which {method!r} cannot take. Use the default test.")
     return np.zeros(len(column)) if column.is_constant else column.numbers()

@@ -1,4 +1,8 @@
-"""Steps that add curves to linear features: splines with products, or plain squares and products."""
+"""Curves for a fit that must predict other rows: those of a stream, or of another population.
+
+They come in tiers, and a fit climbs a tier only where that clearly gains. So its bias keeps shrinking
+as the rows grow, and linear data pay next to nothing.
+"""
 
 from collections.abc import Sequence
 from itertools import combinations, combinations_with_replacement, islice
@@ -7,59 +11,94 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from ci_plugins.models.features import Features, design_matrix
+from ci_plugins.models.grids import is_clear_gain
+from ci_plugins.numerics.projector import trusted_basis
 from ci_plugins.table import Column
 
-_ROWS_PER_FEATURE = 8
-_MOST_PRODUCTS = 80
+# The knots for each number, the highest degree of a product, and the most products. The first tier
+# above the linear one has only the splines along an index.
+_TIERS = ((0, 0, 0), (0, 0, 0), (0, 2, 60), (4, 2, 60), (7, 3, 80), (13, 5, 130), (25, 7, 200))
+QUADRATIC_TIER = 2
+_LEAST_INDEX_KNOTS = 6
+TOP_TIER = len(_TIERS) - 1
+_ROWS_PER_FEATURE = 4
 _MOST_QUADRATIC_TERMS = 250
-_MOST_KNOTS = 13
-_HIGHEST_DEGREE = 5
 _CLIP = 3.5  # standard deviations; higher powers of an outlier would serve that row alone
+_CLEAR = 2.8  # as a normal score
 
 
-class Splines:
-    """Learn the knots from some rows of a design, and expand any rows of it.
+class Curves:
+    """A step that learns its knots from some rows of standardised features, and adds a tier's curves to any rows.
 
-    `owner` gives the column behind each feature after the intercept. The design's own features stay,
-    so a linear truth is fitted exactly. The expansion grows with the rows, up to a limit.
+    `owner` gives the column behind each feature after the intercept. `slopes` add splines along that
+    index, for a function of a sum of many columns.
     """
 
-    def __init__(self, features: np.ndarray, owner: Sequence[int]) -> None:
-        n_rows = features.shape[1]
-        self.mean, self.sd = features[1:].mean(axis=1, keepdims=True), features[1:].std(axis=1, keepdims=True)
-        self.sd[self.sd == 0] = 1.0
-        ordered = np.sort(features[1:], axis=1)
-        smooth = [j for j, row in enumerate(ordered) if np.count_nonzero(np.diff(row)) > 1]
-        budget = n_rows // _ROWS_PER_FEATURE
-        n_knots = min(round(2 * n_rows**0.2), _MOST_KNOTS, max(budget // max(2 * len(smooth), 1) - 2, 2))
-        self.splines = []
-        for j in smooth:
-            knots = np.unique(ordered[j, np.linspace(0, n_rows - 1, n_knots).astype(int)])
-            padded = np.concatenate([knots[:1].repeat(3), knots, knots[-1:].repeat(3)])
-            self.splines.append((j, BSpline.construct_fast(padded, np.eye(len(knots) + 2)[:, 1:].copy(), 3)))
-        room = max(min(budget - len(smooth) * (n_knots + 1) - len(features), _MOST_PRODUCTS), 0)
-        self.products: list[tuple[int, ...]] = []
-        for degree in range(2, _HIGHEST_DEGREE + 1):  # a degree enters whole or not at all, but for pairs
-            terms = (
-                term
-                for term in combinations_with_replacement(range(len(owner)), degree)
-                if _is_interaction(term, owner, smooth)
-            )
-            added = list(islice(terms, room + 1))
-            if len(added) > room:
-                self.products += added[:room] if degree == 2 else []
-                break
-            self.products += added
-            room -= len(added)
+    def __init__(self, features: np.ndarray, owner: Sequence[int], tier: int, slopes: np.ndarray | None = None) -> None:
+        (n_knots, degree, most), rows = _TIERS[tier], features[1:]
+        self.low, self.high = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
+        smooth = np.flatnonzero(((rows > self.low) & (rows < self.high)).any(axis=1)).tolist()
+        self.directions = np.eye(len(features))[[1 + j for j in smooth] if n_knots else []]
+        self.splines = [_spline_basis(values, n_knots) for values in self.directions @ features]
+        if slopes is not None and owner:
+            self.directions = np.vstack([self.directions, slopes])
+            self.splines.append(_spline_basis(slopes @ features, max(n_knots, _LEAST_INDEX_KNOTS)))
+        self.products = [(j, j) for j in smooth if degree] + _interactions(owner, smooth, degree, most)
+        self.width = len(features) + len(self.products) + sum(spline.c.shape[1] for spline in self.splines)
+        self.fits_the_rows = self.width * _ROWS_PER_FEATURE <= features.shape[1]
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        standard = (features[1:] - self.mean) / self.sd
-        clipped = np.clip(standard, -_CLIP, _CLIP)
-        splines = [spline(np.clip(features[1 + j], spline.t[0], spline.t[-1])).T for j, spline in self.splines]
-        products = np.empty((len(self.products), features.shape[1]))
-        for row, term in zip(products, self.products):
-            np.prod((standard if len(term) == 2 else clipped)[list(term)], axis=0, out=row)
-        return np.concatenate([features, *splines, products])
+        expanded, at = np.empty((self.width, features.shape[1])), len(features)
+        expanded[:at] = features
+        clipped = np.minimum(np.maximum(features[1:], -_CLIP), _CLIP)
+        for term in self.products:
+            factors = features[1:] if len(term) == 2 else clipped
+            np.multiply(factors[term[0]], factors[term[1]], out=expanded[at])
+            for j in term[2:]:
+                expanded[at] *= factors[j]
+            at += 1
+        for spline, values in zip(self.splines, self.directions @ features):
+            expanded[at : at + spline.c.shape[1]] = spline(np.clip(values, spline.t[0], spline.t[-1])).T
+            at += spline.c.shape[1]
+        return expanded
+
+
+def gains_clearly(present: np.ndarray, further: np.ndarray, residuals: np.ndarray) -> bool:
+    """Would the features `further` explain more than chance does of the residuals of a fit on `present`?"""
+    basis, n_present = trusted_basis(np.concatenate([present, further]), len(present))
+    explained = np.sum((residuals @ basis[n_present:].T) ** 2, axis=1) / (np.sum(residuals**2, axis=1) + 1e-300)
+    return is_clear(explained, len(basis) - n_present, residuals.shape[1] - n_present)
+
+
+def is_clear(explained: np.ndarray, n_added: int, n_spare: float) -> bool:
+    """From the share of each response's residual variance that so many added features explain."""
+    return n_added > 0 and is_clear_gain(float(n_spare * explained.sum()), float(n_added * len(explained)), _CLEAR)
+
+
+def _spline_basis(values: np.ndarray, n_knots: int) -> BSpline:
+    """Cubic B-splines, with knots halfway between even steps and quantiles: tails get some, and so do crowds."""
+    ordered = np.sort(values)
+    quantiles = ordered[np.linspace(0, len(values) - 1, n_knots).astype(int)]
+    knots = (quantiles + np.linspace(quantiles[0], quantiles[-1], n_knots)) / 2
+    if ordered[-1] - ordered[0] > 4 * _CLIP * np.mean(
+        np.abs(values - values.mean())
+    ):  # even steps would all be in a tail
+        knots = np.unique(quantiles)
+    knots[-1] += 1e-9
+    padded = np.concatenate([knots[:1].repeat(3), knots, knots[-1:].repeat(3)])
+    return BSpline.construct_fast(padded, np.eye(len(knots) + 2)[:, 1:].copy(), 3)
+
+
+def _interactions(owner: Sequence[int], smooth: list[int], highest: int, room: int) -> list[tuple[int, ...]]:
+    """A degree enters whole or not at all, but for pairs."""
+    found: list[tuple[int, ...]] = []
+    for degree in range(2, highest + 1):
+        terms = combinations_with_replacement(range(len(owner)), degree)
+        added = list(islice((term for term in terms if _is_interaction(term, owner, smooth)), room - len(found) + 1))
+        if len(found) + len(added) > room:
+            return found or added[:room]
+        found += added
+    return found
 
 
 def quadratic_matrix(columns: Sequence[Column], n_rows: int, most: int) -> tuple[np.ndarray, int]:

@@ -22,7 +22,6 @@ from ci_plugins.numerics.projector import trusted_basis
 from ci_plugins.table import Column
 
 _ROWS_PER_GROUP = 40  # with so many, the labels' every combination gets its own mean
-_ROWS_PER_FEATURE = 6
 _SPLINES = (0, 4, 4, 4, 3, 2)  # for each of so many numbers, beside its line and its square. The grids do the rest
 _MOST_PRODUCTS = 45
 _MOST_LEVELS_IN_PRODUCTS = 6
@@ -43,7 +42,9 @@ class Fit(NamedTuple):
 
 
 class Smoother:
-    def __init__(self, labels: Sequence[Column], numbers: Sequence[Number], n_rows: int) -> None:
+    def __init__(
+        self, labels: Sequence[Column], numbers: Sequence[Number], n_rows: int, rows_per_feature: int = 6
+    ) -> None:
         self.labels, self.numbers, self.n_rows = labels, numbers, n_rows
         self.groups, self.group_shares, ungrouped = _groups(labels, n_rows)
         self._has_all_labels = not ungrouped
@@ -55,7 +56,7 @@ class Smoother:
         factors += [row for label in small for row in indicators(label.codes, len(label.levels))[1:]]
         self._factors = factors
         n_linear = len(linear) + len(numbers)
-        room = n_rows // _ROWS_PER_FEATURE - n_linear - len(self.group_shares)
+        room = n_rows // rows_per_feature - n_linear - len(self.group_shares)
         products, n_splines = _curves(len(numbers), len(factors), min(room, 1000))
         knots = np.array([(number.shape.low, number.shape.high) for number in numbers]).reshape(-1, 2)
         rows = np.array(linear + factors).reshape(-1, n_rows)
@@ -64,9 +65,10 @@ class Smoother:
         self._leverages: dict[int, np.ndarray] = {}
         self.nbytes = n_rows * (8 * len(self.basis) + 24 + 4 * min(len(labels) + len(numbers), 6) ** 2)
 
-    def fit(self, observed: np.ndarray, refines: bool = True) -> Fit:
+    def fit(self, observed: np.ndarray, refines: bool = True, keeps_curves: bool = False) -> Fit:
         """Of responses that are each about 1 in size, or are indicators."""
-        residuals, n_used = _smooth_fit(observed, self.basis, self.n_linear, self.groups, self.group_shares)
+        n_kept = len(self.basis) if keeps_curves else self.n_linear
+        residuals, n_used = _smooth_fit(observed, self.basis, n_kept, self.groups, self.group_shares)
         if n_used not in self._leverages:
             self._leverages[n_used] = _leverage(self.basis[:n_used], self.groups, self.group_shares)
         leverage = self._leverages[n_used]

@@ -1,4 +1,4 @@
-"""The spline learner: least squares on splines and products of the conditions."""
+"""The spline learner, whose features grow with the rows for as long as they clearly gain."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ci_plugins.models.conditions import Conditions
-from ci_plugins.models.curves import Splines
-from ci_plugins.models.features import Untangling
+from ci_plugins.models.curves import TOP_TIER, Curves, gains_clearly
+from ci_plugins.models.features import Untangling, indicators
 from ci_plugins.models.fits import Fits
 from ci_plugins.models.learner import Learner, Predict, Residuals
+from ci_plugins.models.linear import Linear
 from ci_plugins.models.regression import Regression
 from ci_plugins.models.shapes import Shape, standard_moments
 from ci_plugins.models.smoother import Number, Smoother
@@ -18,6 +19,23 @@ from ci_plugins.table import Sample
 _RAW_IS_CLOSER = 0.85  # in the share of the variance that the conditions leave
 _LIGHT_TAILS = 9.0  # the kurtosis of an exponential law
 _LEAST_PRECISION = 0.01
+_GROWTH = 1.25
+_LOOK_AHEAD = 4  # tiers
+
+
+@dataclass(frozen=True)
+class _Curved:
+    """A fit that predicts other rows. Curves may run wild beyond their own, so they are kept to the response's range."""
+
+    linear: Regression
+    curves: Curves | None
+    model: Regression
+    bounds: tuple[float, float]
+    tier: int
+    checked_at: int  # the rows when a higher tier was last tried
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return self.model(features) if self.curves is None else np.clip(self.model(self.curves(features)), *self.bounds)
 
 
 @dataclass(frozen=True)
@@ -33,11 +51,38 @@ class Spline(Learner):
         precision: np.ndarray,
         previous: Predict | None = None,
     ) -> Predict:
-        expand = Splines(features, owner)
-        expanded = expand(features)
-        of_curves = np.full(len(expanded) - len(features), max(precision.max(), _LEAST_PRECISION))
-        model = Regression.ridge(expanded, response, n_classes, np.append(precision, of_curves))
-        return lambda new: model(expand(new))
+        """It keeps the `previous` fit's tier, and looks for a higher one each time the rows have grown by a quarter."""
+        n_rows = features.shape[1]
+        tier, checked_at = (previous.tier, previous.checked_at) if isinstance(previous, _Curved) else (0, 0)
+        start = previous.linear if isinstance(previous, _Curved) else None
+        linear = Linear().predictor(features, owner, response, n_classes, precision, start)
+        assert isinstance(linear, Regression)
+        slopes = linear.coefficients.reshape(len(features), -1)[:, -1] if n_classes != 1 else None
+        bounds = (0.0, 1.0) if n_classes else (response.min(), response.max())
+
+        def fit(curves: Curves | None, expanded: np.ndarray) -> _Curved:
+            model = linear
+            if curves is not None:
+                of_curves = np.full(len(expanded) - len(features), max(precision.max(), _LEAST_PRECISION))
+                model = Regression.ridge(expanded, response, n_classes, np.append(precision, of_curves))
+            return _Curved(linear, curves, model, bounds, tier, checked_at)
+
+        curves = Curves(features, owner, tier, slopes) if tier else None
+        present = curves(features) if curves else features
+        if n_rows < _GROWTH * checked_at or n_classes == 1:
+            return fit(curves, present)
+        checked_at, observed = n_rows, indicators(response, n_classes)[1:] if n_classes else response[None]
+        fitted = fit(curves, present)
+        for higher in range(tier + 1, TOP_TIER + 1):
+            if not (curves := Curves(features, owner, higher, slopes)).fits_the_rows:
+                break
+            further = curves(features)
+            if gains_clearly(present, further[len(features) :], observed - fitted.model(present)[-len(observed) :]):
+                tier, present = higher, further
+                fitted = fit(curves, present)
+            elif higher >= tier + _LOOK_AHEAD:
+                break
+        return fitted
 
     def contrasts(self, fits: Fits, j: int, given: Conditions) -> Residuals:
         """Independence is the same under any monotone recoding, so a skewed number may enter as its normal scores."""

@@ -18,7 +18,7 @@ from ci_plugins.search.run import Search
 from ci_plugins.search.workers import Workers, check_n_jobs
 from ci_plugins.table import Table, Types, as_frame
 
-DEFAULT_TEST = "regression_ci"
+DEFAULT_TEST = "model_x_crt"
 
 
 class Plan:

@@ -12,14 +12,19 @@ from ci_plugins.independence.anytime.history import History, Response
 from ci_plugins.models.features import indicators
 from ci_plugins.models.learner import Learner, Predict
 from ci_plugins.models.row_laws import RowLaw
+from ci_plugins.models.shapes import Shape
+from ci_plugins.models.smoother import Number, Smoother
+from ci_plugins.models.spline import Spline
 from ci_plugins.numerics.newton import solve_information
-from ci_plugins.table import Kind
+from ci_plugins.table import Column, Kind
 
 _LEAST_ROWS = 50
 _ROWS_PER_FEATURE = 10
-_FLEXIBLE = 4  # times as many rows for a flexible learner, which is biased until it has room to bend
+_FLEXIBLE = 4  # times as many rows for an estimator, which is biased until it has room to bend
+_ROWS_PER_CURVE = 2
 _CAUTION = 20  # rows of no evidence that the stake starts with
 _MOST_STAKE = 0.5
+_ROWS_FOR_A_CHECK = 3000  # past these, a curve too faint to be fitted is too faint to matter
 _LABEL_PRECISION = 0.03  # only enough to keep a separated fit finite: shrinkage would bias both residuals alike
 
 
@@ -41,7 +46,7 @@ class _End:
         self._response, values = Response.of(self.history, 0, n_fitted)
         n_classes = len(self._response.levels)
         needed = _ROWS_PER_FEATURE * (len(features) + 1 - self._encoding.n_labels)
-        if n_fitted < needed * (1 if self.learner.is_linear else _FLEXIBLE) or n_classes == 1:
+        if n_fitted < needed * (_FLEXIBLE if self.learner.needs_held_out_rows else 1) or n_classes == 1:
             return None
         precision = np.full(len(features), _LABEL_PRECISION if n_classes else 1e-6)
 
@@ -60,6 +65,17 @@ class _End:
             return residuals, np.maximum(shares, 1 - shares)
         return residuals, np.sqrt([residuals[0] @ residuals[0] / n_rows])
 
+    def smoother(self, n_rows: int) -> Smoother:
+        """On the stream's first rows."""
+        cells, levels = self.history.cells[:, self.offset : self.offset + n_rows], self._encoding.features.levels
+        labels = [
+            Column(j, Kind.CATEGORICAL, np.unique(cells[j], return_inverse=True)[1], tuple(own))
+            for j, own in zip(self._encoding.columns, levels)
+            if own is not None
+        ]
+        numbers = self._encoding(cells)[1 : 1 + len(levels) - len(labels)]
+        return Smoother(labels, [Number(values, Shape.of(values)) for values in numbers], n_rows, _ROWS_PER_CURVE)
+
     def residuals(self, rows: slice) -> np.ndarray:
         assert self._predict is not None
         cells = self.history.cells[:, self.offset + rows.start : self.offset + rows.stop]
@@ -76,6 +92,8 @@ class ResidualBet:
     def __init__(self, kinds: Sequence[Kind | None], learner: Learner, unlabeled: Sequence[np.ndarray | None]) -> None:
         self.ends = [_End([kinds[j], *kinds[2:]], learner, unlabeled[j]) for j in (0, 1)]
         self._stake: np.ndarray | None = None
+        self._toll = 0.0
+        self._checks_misfit = isinstance(learner, Spline) and len(kinds) > 2
 
     def observe(self, cells: np.ndarray, law: RowLaw | None) -> None:
         for j, end in enumerate(self.ends):
@@ -86,7 +104,14 @@ class ResidualBet:
         if n_rows < _LEAST_ROWS or None in (fits := [end.refit(n_rows) for end in self.ends]):
             return
         (x, size_x), (y, size_y) = fits  # type: ignore[misc]
-        moments = x @ y.T / n_rows
+        moments, misfit = x @ y.T / n_rows, 0.0
+        if self._checks_misfit and n_rows <= _ROWS_FOR_A_CHECK:
+            # A curve too faint to be fitted yet can still win a bet, if both ends share it. What a
+            # richer fit takes out of their products is therefore taken out of the coming ones too.
+            smoother = self.ends[0].smoother(n_rows)
+            left, leverage = smoother.fit(np.vstack([x, y]), keeps_curves=True)
+            x, y = np.split(left / np.sqrt(1 - (leverage.sum() - smoother.n_linear - 1) / n_rows), [len(x)])
+            misfit, moments = moments - x @ y.T / n_rows, x @ y.T / n_rows
         stake = solve_information(x @ x.T / n_rows, solve_information(y @ y.T / n_rows, moments.T).T)
         gains = np.einsum("in,in->n", x, stake @ y)
         if not (evidence := gains.sum()) > 1e-9:
@@ -96,10 +121,11 @@ class ResidualBet:
         stake *= min(evidence / (gains @ gains), 1.0) * max(1 - (stake.size - 1) / evidence, 0.0)
         stake *= n_rows / (n_rows + _CAUTION)
         self._stake = stake / max(np.abs(stake * size_x[:, None] * size_y).max() / _MOST_STAKE, 1.0)
+        self._toll = max(float(np.sum(self._stake * misfit)), 0.0)
 
     def log_factors(self, rows: slice, law: RowLaw | None) -> np.ndarray:
         if self._stake is None:
             return np.zeros(rows.stop - rows.start)
         x, y = (end.residuals(rows) for end in self.ends)
-        gains = np.clip(np.einsum("in,in->n", x, self._stake @ y), -1e50, 1e50)
+        gains = np.clip(np.einsum("in,in->n", x, self._stake @ y) - self._toll, -1e50, 1e50)
         return gains - gains * gains / 2

@@ -1,7 +1,7 @@
 """The source and the target side by side, and what one query needs from them."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import pandas as pd
 
 from ci_plugins.errors import DataError, listing
 from ci_plugins.independence.shift.weights import Weights, check_weights, effective_size, find_weights
-from ci_plugins.models.curves import quadratic_matrix
-from ci_plugins.models.features import indicators, response_rows
+from ci_plugins.models.curves import QUADRATIC_TIER, TOP_TIER, Curves, is_clear, quadratic_matrix
+from ci_plugins.models.features import Features, indicators, response_rows
 from ci_plugins.numerics.extrapolation import Extrapolation
 from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Column, Positions, Sample, Table
@@ -104,22 +104,60 @@ class ShiftQuery:
     @cached_property
     def on_z(self) -> Extrapolation:
         """Regressions on Z in the target population, fitted on the standing rows and carried to the source's."""
-        return self.populations.store.get(
-            ("z", self.z, self.anchored, self.gaps),
-            lambda: Extrapolation.of(*self.z_features, None if self.anchored else self.weights),
-        )
+        if self.anchored:
+            responses, weights = self.responses(self.x)[1], None
+        else:
+            responses, weights = np.vstack([self.responses(self.x)[0], self.responses(self.y)[0]]), self.weights
+        key = ("z", self.z, self.anchored, self.gaps)
+        quadratic = self.populations.store.get(key, lambda: Extrapolation.of(*self.z_features, weights))
+        return self._climbed(quadratic, key, self.z, lambda: self.z_features, responses)
 
     def on_shared(self, responses: np.ndarray) -> Extrapolation:
-        """Regression on all shared columns in the source, linear or quadratic, whichever predicts better."""
+        """Regression on all shared columns in the source: linear if that predicts best, and else with curves."""
+        shared, n_source, key = self.populations.shared, len(self.source), ("shared", self.gaps)
+        n_linear = 1 + len(Features.of([self.both.columns[j] for j in shared]).owner)
+
+        def features() -> list[np.ndarray]:
+            return np.split(
+                self._quadratic(shared, np.append(self.source, self.target), n_source)[0], [n_source], axis=1
+            )
 
         def both_kinds() -> tuple[Extrapolation, ...]:
-            n_source, rows = len(self.source), np.append(self.source, self.target)
-            features, n_linear = self._quadratic(self.populations.shared, rows, n_source)
-            widths = sorted({n_linear, len(features)})
-            return tuple(Extrapolation.of(*np.split(features[:width], [n_source], axis=1)) for width in widths)
+            own, others = features()
+            return tuple(Extrapolation.of(own[:width], others[:width]) for width in sorted({n_linear, len(own)}))
 
-        kinds = self.populations.store.get(("shared", self.gaps), both_kinds)
+        kinds = self.populations.store.get(key, both_kinds)
+        if (curved := self._climbed(kinds[-1], key, shared, features, responses)) is not kinds[-1]:
+            return curved
         return min(kinds, key=lambda kind: np.sum(kind.projector.held_out_residuals(responses) ** 2))
+
+    def _climbed(
+        self,
+        fit: Extrapolation,
+        key: tuple[Any, ...],
+        positions: Sequence[int],
+        features: Callable[[], Sequence[np.ndarray]],
+        responses: np.ndarray,
+    ) -> Extrapolation:
+        """Go up the tiers of curves from a quadratic `fit`, while one of the next two clearly gains."""
+        owner, weights = Features.of([self.both.columns[j] for j in positions]).owner, fit.projector.weights
+
+        def of_tier(tier: int) -> Extrapolation | None:
+            own, others = (part[: 1 + len(owner)] for part in features())
+            curves = Curves(own, owner, tier)
+            return Extrapolation.of(curves(own), curves(others), weights) if curves.fits_the_rows else None
+
+        def unexplained(candidate: Extrapolation) -> np.ndarray:
+            return np.average(candidate.projector.residuals(responses) ** 2, axis=1, weights=weights) + 1e-300
+
+        n_fitted, reached = responses.shape[1] if weights is None else effective_size(weights), QUADRATIC_TIER
+        for tier in range(QUADRATIC_TIER + 1, TOP_TIER + 1) if owner else ():
+            if tier > reached + 2 or not (higher := self.populations.store.get((*key, tier), partial(of_tier, tier))):
+                break
+            rank, explained = fit.projector.rank, 1 - unexplained(higher) / unexplained(fit)
+            if is_clear(explained, higher.projector.rank - rank, n_fitted - rank):
+                fit, reached = higher, tier
+        return fit
 
     def _quadratic(self, positions: Sequence[int], rows: np.ndarray, n_fitted: float) -> tuple[np.ndarray, int]:
         return quadratic_matrix(

@@ -1,5 +1,6 @@
 """Weights that make the source's shared columns look like the target's: w = p_target / p_source."""
 
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +8,9 @@ import pandas as pd
 from scipy.special import expit
 
 from ci_plugins.errors import DataError, OptionError
-from ci_plugins.models.curves import quadratic_matrix
+from ci_plugins.models.curves import QUADRATIC_TIER, TOP_TIER, Curves, gains_clearly, quadratic_matrix
 from ci_plugins.models.estimators import Estimators
-from ci_plugins.models.features import design_matrix
+from ci_plugins.models.features import Features, design_matrix
 from ci_plugins.models.learners import predicts_probabilities
 from ci_plugins.models.regression import Regression
 from ci_plugins.numerics.newton import solve_information
@@ -49,7 +50,18 @@ def find_weights(given: Any, sample: Sample, shared: list[int], source: np.ndarr
         values = _numbers(of_source, len(source), role)
         odds = np.append(values, np.asarray(of_target, dtype=float) / np.max(of_source))
     else:  # with given numbers, a linear classifier is still needed to judge the overlap
-        odds = _default_odds(*quadratic_matrix(columns, sample.n, sample.n // 10 if given is None else 0), is_target)
+        features, n_linear = quadratic_matrix(columns, sample.n, sample.n // 10 if given is None else 0)
+        logits, loss = _default_logits(features, n_linear, is_target)
+        for tier in range(QUADRATIC_TIER + 1, TOP_TIER) if given is None else ():
+            curves = Curves(features[:n_linear], Features.of(columns).owner, tier)
+            if not curves.fits_the_rows:
+                break
+            further = curves(features[:n_linear])
+            if not gains_clearly(features, further[n_linear:], (is_target - expit(logits))[None]):
+                break
+            features = further
+            logits, loss = min((logits, loss), _default_logits(features, n_linear, is_target), key=itemgetter(1))
+        odds = np.exp(np.clip(logits, -200, 200))
     values = given[source] if isinstance(given, np.ndarray) else odds[~is_target]
     beyond = float(np.mean(odds[is_target] > np.quantile(odds[~is_target], 0.99) * (1 + 1e-9)))
     return Weights(values / values.mean(), beyond) if values.any() else Weights(np.ones(len(values)), 1.0)
@@ -81,8 +93,8 @@ def _numbers(weights: Any, n_rows: int, role: str) -> np.ndarray:
     return values / values.max()
 
 
-def _default_odds(features: np.ndarray, n_linear: int, is_target: np.ndarray) -> np.ndarray:
-    """Ridge logistic regression, with the features and the penalty that predict left-out rows best.
+def _default_logits(features: np.ndarray, n_linear: int, is_target: np.ndarray) -> tuple[np.ndarray, float]:
+    """Ridge logistic regression, with the features and the penalty that predict left-out rows best, and their loss.
 
     A shift in how two columns relate is invisible to linear features. No shift at all is a candidate too.
     """
@@ -102,7 +114,7 @@ def _default_odds(features: np.ndarray, n_linear: int, is_target: np.ndarray) ->
         logits = _held_out_logits(model, features[:width], is_target, precision)
         if (loss := np.logaddexp(0, -sign * logits).sum()) < least_loss:
             best, least_loss = logits, loss
-    return np.exp(np.clip(best, -200, 200))
+    return best, least_loss
 
 
 def _held_out_logits(model: Regression, features: np.ndarray, labels: np.ndarray, precision: np.ndarray) -> np.ndarray:

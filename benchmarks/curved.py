@@ -1,0 +1,41 @@
+"""Smooth curved confounding on long tables: the monitor under a fitted law, and the shift test."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from benchmarks.crt_designs import table
+
+CONFOUNDING = {
+    "0.1 z²": lambda z: z[:, 0] + 0.1 * z[:, 0] ** 2,
+    "a wave": lambda z: np.sin(2 * z[:, 0]),
+    "a kink and a product": lambda z: np.abs(z[:, 0]) + z[:, 0] * z[:, 1] / 2,
+    "a saturating sum of three": lambda z: 2 * np.tanh(z.sum(axis=1)),
+}
+SHIFTS = {  # the log of the density ratio, and the mean of the outcome
+    "waves": (lambda v: 0.7 * np.sin(2 * v), lambda v: np.sin(2 * v)),
+    "steps": (lambda v: 0.7 * np.tanh(3 * v), lambda v: np.tanh(3 * v) + v**2 / 4),
+    "cubes": (lambda v: 0.8 * np.tanh(v**3 / 3), lambda v: v**3 / 4),
+}
+
+
+def confounded(name, rng, n, effect=0.0, is_binary=False):
+    z = rng.normal(size=(n, 3 if "three" in name else 2))
+    x = CONFOUNDING[name](z) + rng.normal(size=n)
+    y = CONFOUNDING[name](z) + effect * x
+    return table(x, rng.random(n) < expit(y) if is_binary else y + rng.normal(size=n), z), {}
+
+
+def curved_shift(name, rng, n, effect=0.0):
+    """y follows v. In the target x says nothing of v given z, but in the source it does, along a curve."""
+    log_ratio, mean = SHIFTS[name]
+
+    def draw(size):
+        z, x, v = rng.normal(size=(3, size))
+        return pd.DataFrame({"x": x + np.sin(2 * z), "z": z, "v": v + effect * x}), x
+
+    target, (pool, noise) = draw(n)[0], draw(8 * n)
+    chances = np.exp(-log_ratio(pool.v) * np.tanh(2 * noise))
+    source = pool[rng.random(len(pool)) < chances / chances.max()].head(n)
+    outcome = mean(source.v) + np.sin(2 * source.z) + rng.normal(size=n)
+    return source.assign(y=outcome)[["x", "y", "z"]].assign(v=source.v), target

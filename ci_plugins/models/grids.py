@@ -45,9 +45,9 @@ def index_depth(n_rows: int) -> int:
 
 @lru_cache(maxsize=1024)
 def _splits(label_bits: tuple[int, ...], n_numbers: int, has_all_labels: bool, depth: int) -> np.ndarray:
-    """For each grid the column that each halving goes by, padded with -1: first its labels, then its numbers in turn."""
+    """For each grid the column that each halving goes by, padded with -1: its labels, then its numbers in turn."""
     n_labels, everyone = len(label_bits), range(len(label_bits) + n_numbers)
-    sets = [(j,) for j in everyone[n_labels:]]
+    sets: list[tuple[int, ...]] = [(j,) for j in everyone[n_labels:]]
     sets += combinations(everyone, 2) if len(everyone) <= _MOST_FOR_PAIRS else []
     sets += [tuple(everyone)] if len(everyone) > 2 else []
     sets = [own for own in sets if own[-1] >= n_labels or not has_all_labels]

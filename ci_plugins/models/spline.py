@@ -25,7 +25,7 @@ _LOOK_AHEAD = 4  # tiers
 
 @dataclass(frozen=True)
 class _Curved:
-    """A fit that predicts other rows. Curves may run wild beyond their own, so they are kept to the response's range."""
+    """A fit that predicts other rows. Curves may run wild beyond their own, so they keep to the response's range."""
 
     linear: Regression
     curves: Curves | None

@@ -37,7 +37,8 @@ def nearest_separators(
 ) -> list[Attempt]:
     """For each pair the set with the largest p-value, or NaN if no query has an answer.
 
-    Only the likeliest set is worked out exactly at first. The rest need only be shown to fall short of it, or of `least_pvalue`.
+    Only the likeliest set is worked out exactly at first. The rest need only be shown to fall short of
+    it, or of `least_pvalue`.
     """
     best = np.full(n_pairs, np.nan)
     sets: list[tuple[int, ...]] = [()] * n_pairs

@@ -47,7 +47,7 @@ def _search_arguments() -> _Parser:
     parser = _Parser(add_help=False)
     add = parser.add_argument_group("searching").add_argument
     several: dict = {"nargs": "+", "action": "extend", "default": []}
-    add("--algorithm", choices=["pc", "fci"], help="fci allows hidden common causes (default: pc)")
+    add("--algorithm", choices=["order", "pc", "fci"], help="fci allows hidden common causes (default: order)")
     add("--alpha", type=float, help="the level of each test (default: 0.01)")
     add("--tiers", **several, metavar="A,B", help="groups of columns, earliest first")
     add("--required", **several, metavar="CAUSE,EFFECT", help="edges that must be there")

@@ -45,7 +45,7 @@ def ours(frame):
 
 def by_majority(frame):
     plan = Plan(frame, "pc", "regression_ci")
-    with plan.search.skeleton(plan.test.runner) as skeleton:
+    with plan.search.skeleton(plan.test.runner, plan.table) as skeleton:
         graph = MarkedGraph.unoriented(skeleton.neighbours(), is_pag=False)
         return orient_pc(graph, skeleton.knowledge, majority_triples(skeleton)).renumbered(plan.search.order).matrix()
 

@@ -25,12 +25,14 @@ def _signed_like(declaration: Callable[Keywords, Plan]) -> Callable[[Any], Calla
 def discover(*arguments: Any, **keywords: Any) -> Discovery:
     """Search for the causal graph of a DataFrame or an array.
 
-    algorithm: "pc", or "fci" where hidden common causes are possible.
+    algorithm: "order", "pc", or "fci" where hidden common causes are possible. The default is "order",
+        and "pc" for e_value, shift_crt and tests from elsewhere.
     test: a registered name, causal-learn's own included, or a ready instance. Further keywords,
         such as `laws` or `learner`, go to a test that is given by name.
     tiers: lists of columns, earliest first. A later tier never causes an earlier one.
     required, forbidden: (cause, effect) pairs.
-    max_depth: the largest conditioning set, in every stage.
+    max_depth: the largest conditioning set, in every stage of PC and FCI. It does not limit a column's
+        parents in the order search.
     cache_path: an SQLite file, from which an interrupted search resumes.
     n_jobs: worker processes, as in joblib. The graph does not depend on it.
     """

@@ -68,6 +68,22 @@ class Discovery:
         rows = [(*sorted((self.names[j] for j in pair), key=str), why) for pair, why in self.record.untested.items()]
         return pd.DataFrame(sorted(rows, key=lambda row: tuple(map(str, row))), columns=["source", "target", "status"])
 
+    @property
+    def near_misses(self) -> pd.DataFrame:
+        """The absent edges that came closest, each with the set it was tested `given`.
+
+        `rival` names a column whose edge to `target` went given `source`, as this one went given it. One of the
+        two may well be real.
+        """
+        names, rows = self.names, []
+        for pair, (pvalue, given), rival in self.record.near_misses:
+            a, b = sorted(pair, key=lambda j: str(names[j]))
+            if rival is not None and b in self.record.separators.get(ordered(rival, a), ()):
+                a, b = b, a
+            listed = tuple(sorted((names[j] for j in given), key=str))
+            rows.append((names[a], names[b], pvalue, listed, None if rival is None else names[rival]))
+        return pd.DataFrame(rows, columns=["source", "target", "pvalue", "given", "rival"]).astype({"pvalue": float})
+
     def explain(self, a: Key, b: Key) -> str:
         """Say why the edge between two columns is absent, or why it is there and so marked."""
         first, second = self.plan.table.positions([a, b])
@@ -135,7 +151,14 @@ class Discovery:
     def _summary(self) -> Summary:
         plan = self.plan
         return Summary(
-            plan.search, plan.test.method, plan.table.n_rows, self.types, self.findings, self.edges, self.untested
+            plan.search,
+            plan.test.method,
+            plan.table.n_rows,
+            self.types,
+            self.findings,
+            self.edges,
+            self.untested,
+            self.near_misses,
         )
 
     def __repr__(self) -> str:

@@ -41,11 +41,18 @@ class IndependenceTest(CIT_Base):
     arithmetic_version: ClassVar[int] = 3  # raise it whenever answers change, to retire cached ones
     gives_e_values: ClassVar[bool] = False  # in each result's `log_e_value`
     speaks_of_its_table: ClassVar[bool] = True  # and not of another population
+    agrees_with_scores: ClassVar[bool] = (
+        False  # it sees what a likelihood of the table sees, so a score may propose to it
+    )
     is_thread_safe: ClassVar[bool] = True
     _built_with = Options({}, (), is_frozen=False)
     _options_in_settings: ClassVar[tuple[str, ...]] = ()  # those that `_settings` describes, query by query
 
     def __init_subclass__(cls) -> None:
+        answers, declares = (
+            next(own for own in cls.__mro__ if name in vars(own)) for name in ("_answer", "agrees_with_scores")
+        )
+        cls.agrees_with_scores = cls.agrees_with_scores and issubclass(declares, answers)
         if cls.__init__ is not IndependenceTest.__init__ and not hasattr(cls.__init__, "records_options"):
             cls.__init__ = recording_options(cls.__init__)  # type: ignore[method-assign]
 

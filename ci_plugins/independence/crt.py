@@ -14,7 +14,7 @@ from ci_plugins.independence.crt_known import DEFAULT_DRAWS, distilled
 from ci_plugins.independence.crt_shortcuts import CRTShortcuts
 from ci_plugins.independence.crt_statistic import Statistic, fitted_law, resample_statistic
 from ci_plugins.independence.model_x import Known, ModelXTest
-from ci_plugins.independence.pairings import CurvedPairings, as_contrasts, bent
+from ci_plugins.independence.pairings import CurvedPairings, as_contrasts, bent, may_be_misfit
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import CIResult
 from ci_plugins.inference.products import Contrasts, Outcome, Pairing
@@ -43,6 +43,7 @@ class ModelXCRT(ModelXTest):
     """
 
     method = "model_x_crt"
+    agrees_with_scores = True
 
     def __init__(
         self,
@@ -93,7 +94,7 @@ class ModelXCRT(ModelXTest):
         known = self.known.find(query.positions)
         if self.statistic:
             return self._by_statistic(query, known, self.statistic)
-        return self._fitted_law(query, log_enough) if known is None else self._known_law(query, known)
+        return self._fitted_law(query, query.conditions, log_enough) if known is None else self._known_law(query, known)
 
     def _by_statistic(self, query: Query, known: Known | None, statistic: Statistic) -> CIResult:
         n_draws = self.n_resamples or DEFAULT_DRAWS
@@ -115,8 +116,8 @@ class ModelXCRT(ModelXTest):
         statistic, log_pvalue, dof, how = distilled(known, weights, is_curved, self.n_resamples, query.generator)
         return CIResult.of(statistic, log_pvalue, dof, query.n, f"known law, exact; {how}")
 
-    def _fitted_law(self, query: Query, log_enough: float) -> CIResult:
-        given, columns = query.conditions, self.table.columns
+    def _fitted_law(self, query: Query, given: Conditions, log_enough: float) -> CIResult:
+        columns = self.table.columns
         pair = (query.x, query.y) if columns[query.x].essence <= columns[query.y].essence else (query.y, query.x)
         x, y = self._contrasts(pair[0], query, given), self._contrasts(pair[1], query, given)
         if x is None or y is None:
@@ -137,6 +138,10 @@ class ModelXCRT(ModelXTest):
         if isinstance(self.learner, Spline):
             outcome, name = CurvedPairings(self._fits, pair, given, x, y, judge).outcome(log_enough)
             words += f", with splines; most evidence from {name}"
+            if not given.is_rich and may_be_misfit(outcome, name, x, y):
+                second = self._fitted_law(query, given._replace(is_rich=True), log_enough)
+                if not second.log_pvalue <= outcome.log_pvalue:
+                    return second
         else:
             outcome = judge(Pairing(x, y))
         return CIResult.of(outcome.statistic, outcome.log_pvalue, outcome.dof, query.n, words)

@@ -24,11 +24,14 @@ from ci_plugins.numerics.tails import chi2_log_tail
 
 # Most of alpha goes to the plain product, so that linear data lose little. The others share the rest.
 LOG_PLAIN = math.log(0.88)
+PLAIN = "the plain product"
 _BENDS = (("a U shape", 3.0), ("a wave", 1.6), ("a change of spread", 0.6))  # in the order of a number's bent rows
 _BOTH_SPREADS, _MODIFIED = 0.3, 6.5
 _MOST_MODIFIED = 400  # products
 LOG_SETTLED = math.log(1e-10)  # the plain product's p-value below which the others are not looked at
 _LOG_WORTH_A_CHECK = math.log(0.2)
+_ROUGHNESS_OF_BENDS = 0.05
+_MOST_LEFT = 2.0  # the misfit that two fits' grids leave, over what they took out, multiplied
 _MOST_GAIN_FROM_SCALE = 1.5  # what a modified product's own variance can add to its statistic, as a rule
 
 _MOST_SQUARE = 6.0  # of a standardised number, so that no row dominates
@@ -50,7 +53,15 @@ class Candidate(NamedTuple):
 
 
 def as_contrasts(residuals: Residuals) -> Contrasts:
-    return Contrasts(residuals.values, residuals.leverage, residuals.fitted_shares)
+    return Contrasts(residuals.values, residuals.leverage, residuals.fitted_shares, residuals.roughness)
+
+
+def may_be_misfit(outcome: Outcome, name: str, x: Contrasts, y: Contrasts) -> bool:
+    """Could what the grids left of a rough fit account for this dependence? A bent row is as a rule fitted worse."""
+    shared = x.roughness * y.roughness if name == PLAIN else _ROUGHNESS_OF_BENDS * max(x.roughness, y.roughness)
+    return outcome.log_pvalue < _LOG_WORTH_A_CHECK and outcome.statistic - outcome.dof < _MOST_LEFT * shared * len(
+        x.leverage
+    )
 
 
 def bent(fits: Fits, j: int, given: Conditions, plain: Contrasts, refines: bool) -> Fit | None:
@@ -82,7 +93,7 @@ class CurvedPairings:
     def outcome(self, log_enough: float = -math.inf) -> tuple[Outcome, str]:
         """The pairing with the least p-value over its share of alpha, or the plain one if that is `log_enough`."""
         plain = self.judge(Pairing(*self.plain))
-        best, name = plain._replace(log_pvalue=plain.log_pvalue - LOG_PLAIN), "the plain product"
+        best, name = plain._replace(log_pvalue=plain.log_pvalue - LOG_PLAIN), PLAIN
         if best.log_pvalue <= max(log_enough, LOG_SETTLED):
             return best, name
         others = [*self._bent_candidates(), *self._modified_candidates()]

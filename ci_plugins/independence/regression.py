@@ -23,6 +23,7 @@ class RegressionCI(IndependenceTest):
     """
 
     method = "regression_ci"
+    agrees_with_scores = True
 
     @cached_property
     def _fits(self) -> Fits:

@@ -40,7 +40,14 @@ class Outcome(NamedTuple):
 class Contrasts:
     """Whitened residuals: orthonormal rows. `probabilities` are a label's, for the levels that the rows stand for."""
 
-    def __init__(self, residuals: np.ndarray, leverage: np.ndarray, probabilities: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        residuals: np.ndarray,
+        leverage: np.ndarray,
+        probabilities: np.ndarray | None = None,
+        roughness: float = 0.0,
+    ) -> None:
+        self.roughness = roughness
         self._whitening, self.rows, self.jumps, self.spent = _whitened(np.ascontiguousarray(residuals), leverage)
         self.leverage, self.probabilities = leverage, probabilities
         self.nbytes = leverage.nbytes + residuals.nbytes * (1 if probabilities is None else 2)

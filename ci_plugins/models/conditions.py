@@ -23,10 +23,11 @@ class Conditions(NamedTuple):
     sample: Sample
     z: Positions
     delicate: bool = False
+    is_rich: bool = False  # the spline learner is to take many more curves than usual
 
     @property
-    def key(self) -> tuple[Positions, Positions, bool]:
-        return self.z, self.sample.gaps, self.delicate
+    def key(self) -> tuple[Positions, Positions, bool, bool]:
+        return self.z, self.sample.gaps, self.delicate, self.is_rich
 
     @property
     def features(self) -> Features:

@@ -17,7 +17,7 @@ from ci_plugins.table import Column
 
 # The knots for each number, the highest degree of a product, and the most products. The first tier
 # above the linear one has only the splines along an index.
-_TIERS = ((0, 0, 0), (0, 0, 0), (0, 2, 60), (4, 2, 60), (7, 3, 80), (13, 5, 130), (25, 7, 200))
+_TIERS = ((0, 0, 0), (0, 0, 0), (0, 2, 200), (4, 2, 200), (7, 3, 200), (13, 5, 200), (25, 7, 200))
 QUADRATIC_TIER = 2
 _LEAST_INDEX_KNOTS = 6
 TOP_TIER = len(_TIERS) - 1
@@ -39,6 +39,9 @@ class Curves:
         self.low, self.high = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
         smooth = np.flatnonzero(((rows > self.low) & (rows < self.high)).any(axis=1)).tolist()
         self.directions = np.eye(len(features))[[1 + j for j in smooth] if n_knots else []]
+        if n_knots >= 7 and len(smooth) <= 4:  # and along each sum and difference of two
+            pairs = [one + sign * other for one, other in combinations(self.directions, 2) for sign in (-1, 1)]
+            self.directions = np.vstack([self.directions, *pairs])
         self.splines = [_spline_basis(values, n_knots) for values in self.directions @ features]
         if slopes is not None and owner:
             self.directions = np.vstack([self.directions, slopes])
@@ -65,7 +68,7 @@ class Curves:
 
 def gains_clearly(present: np.ndarray, further: np.ndarray, residuals: np.ndarray) -> bool:
     """Would the features `further` explain more than chance does of the residuals of a fit on `present`?"""
-    basis, n_present = trusted_basis(np.concatenate([present, further]), len(present))
+    basis, n_present, _ = trusted_basis(np.concatenate([present, further]), len(present))
     explained = np.sum((residuals @ basis[n_present:].T) ** 2, axis=1) / (np.sum(residuals**2, axis=1) + 1e-300)
     return is_clear(explained, len(basis) - n_present, residuals.shape[1] - n_present)
 

@@ -18,7 +18,7 @@ Step = Callable[[np.ndarray], np.ndarray]  # from features to further or rescale
 
 _INDICATOR_SIZE = np.sqrt(2)  # puts the gap between two levels on the footing of a standardised slope
 _NORMAL_SD_PER_DEVIATION = 1.25  # the standard deviation over the mean absolute one, which has no square to overflow
-_TANGLED = 0.03  # a number's residual spread over its own, as at a correlation of 0.9995
+TANGLED = 0.03  # a number's residual spread over its own, as at a correlation of 0.9995
 _LARGEST = 1e12  # a new row may dwarf all earlier ones, and its square must still be a number
 
 
@@ -153,7 +153,7 @@ class Untangling:
             return None
         gram = (matrix @ matrix.T)[order][:, order] / n_rows
         factor, _ = dpotrf(gram + TRUSTED_PIVOT * np.eye(len(gram)))
-        is_tangled = factor.diagonal() < _TANGLED * np.sqrt(gram.diagonal())
+        is_tangled = factor.diagonal() < TANGLED * np.sqrt(gram.diagonal())
         places = [k for k in range(len(order) - len(numbers), len(order)) if is_tangled[k]]
         transform = np.eye(len(matrix))
         for k in places:

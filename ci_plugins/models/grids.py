@@ -172,15 +172,20 @@ def refine(
     grids: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     depth_of_index: int,
     leverage: np.ndarray,
-) -> np.ndarray:
-    """Correct each row of a smooth fit's residuals in place, and return the leverage with the cells' mean share."""
-    leverage = leverage.copy()
+) -> tuple[np.ndarray, float]:
+    """Correct each row of a smooth fit's residuals in place.
+
+    Return the leverage with the cells' mean share, and the most variance taken out of a row, over what is left.
+    """
+    leverage, roughness = leverage.copy(), 0.0
     for k in range(len(residuals)):
         if _variance(observed[k], observed.shape[1] - 1.0) >= _LEAST_EVENTS:
+            before = _variance(residuals[k], 0.0)
             _refine_one(
                 residuals[k], observed[k], smooth, n_linear, grids, depth_of_index, leverage, 1 / len(residuals)
             )
-    return leverage
+            roughness = max(roughness, before / (_variance(residuals[k], 0.0) + _EXACT_FIT) - 1)
+    return leverage, roughness
 
 
 @Kernel

@@ -20,6 +20,7 @@ class Residuals(NamedTuple):
     leverage: np.ndarray
     fitted_shares: np.ndarray | None = None  # a label's, for the same levels
     converged: bool = True
+    roughness: float = 0.0  # how far the usual curves fell short, as a variance over what is left
 
     @property
     def probabilities(self) -> np.ndarray | None:
@@ -31,7 +32,7 @@ class Residuals(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Residuals":
         shares = None if self.fitted_shares is None else self.fitted_shares.take(rows, axis=1)
-        return Residuals(self.values.take(rows, axis=1), self.leverage[rows], shares, self.converged)
+        return Residuals(self.values.take(rows, axis=1), self.leverage[rows], shares, self.converged, self.roughness)
 
 
 class Learner(ABC):

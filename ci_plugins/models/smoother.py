@@ -6,14 +6,14 @@ cubic splines and products.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, islice, product
 from typing import NamedTuple
 
 import numpy as np
 
-from ci_plugins.models.features import indicators
+from ci_plugins.models.features import TANGLED, indicators
 from ci_plugins.models.grids import Grids, index_depth, is_clear_gain, project_out, refine
 from ci_plugins.models.shapes import Shape, label_bins
 from ci_plugins.numerics.compiled import Kernel
@@ -23,7 +23,8 @@ from ci_plugins.table import Column
 
 _ROWS_PER_GROUP = 40  # with so many, the labels' every combination gets its own mean
 _SPLINES = (0, 4, 4, 4, 3, 2)  # for each of so many numbers, beside its line and its square. The grids do the rest
-_MOST_PRODUCTS = 45
+_MOST_PRODUCTS = 300
+_MOST_RICH = 250
 _MOST_LEVELS_IN_PRODUCTS = 6
 _FREE_SHARE = 0.01  # curves that spend less of the rows than this cost no power, and always stay
 _HINT_OF_CURVES = 0.7  # otherwise they stay if their gain's normal score is past this
@@ -39,11 +40,19 @@ class Number(NamedTuple):
 class Fit(NamedTuple):
     residuals: np.ndarray
     leverage: np.ndarray
+    roughness: float = 0.0  # the variance that the grids took out, over what is left
 
 
 class Smoother:
+    """One that `is_rich` has many more curves, for when the grids show that the usual ones fall short."""
+
     def __init__(
-        self, labels: Sequence[Column], numbers: Sequence[Number], n_rows: int, rows_per_feature: int = 6
+        self,
+        labels: Sequence[Column],
+        numbers: Sequence[Number],
+        n_rows: int,
+        is_rich: bool = False,
+        rows_per_feature: int = 6,
     ) -> None:
         self.labels, self.numbers, self.n_rows = labels, numbers, n_rows
         self.groups, self.group_shares, ungrouped = _groups(labels, n_rows)
@@ -61,7 +70,13 @@ class Smoother:
         knots = np.array([(number.shape.low, number.shape.high) for number in numbers]).reshape(-1, 2)
         rows = np.array(linear + factors).reshape(-1, n_rows)
         features = _features(rows, len(linear), knots, products, n_splines, self.groups, self.group_shares)
-        self.basis, self.n_linear = trusted_basis(features, n_linear)
+        if is_rich and (room := min(room, _MOST_RICH) - len(features) + n_linear) > 0:
+            further = np.array(list(islice(_further_curves(labels, numbers, n_rows), room))).reshape(-1, n_rows)
+            for row in further:
+                project_out(row, features[:0], self.groups, self.group_shares)
+            features = np.concatenate([features, further])
+        self.basis, self.n_linear, least_share = trusted_basis(features, n_linear)
+        self.is_tangled = len(numbers) > 0 and least_share < TANGLED**2
         self._leverages: dict[int, np.ndarray] = {}
         self.nbytes = n_rows * (8 * len(self.basis) + 24 + 4 * min(len(labels) + len(numbers), 6) ** 2)
 
@@ -75,7 +90,7 @@ class Smoother:
         if refines and (self.numbers or not self._has_all_labels):
             depth = index_depth(self.n_rows) if len(self.labels) + len(self.numbers) > 1 else 0
             smooth = (self.basis[:n_used], self.groups, self.group_shares)
-            leverage = refine(residuals, observed, smooth, self.n_linear, self._grids, depth, leverage)
+            return Fit(residuals, *refine(residuals, observed, smooth, self.n_linear, self._grids, depth, leverage))
         return Fit(residuals, leverage)
 
     @lazy
@@ -91,6 +106,29 @@ class Smoother:
         of_labels = [label_bins(label) for label in self.labels]
         bins = np.array([own for own, _ in of_labels] + [number.shape.bins for number in self.numbers])
         return tuple(Grids.of(bins, tuple([n_bits for _, n_bits in of_labels]), self._has_all_labels))
+
+
+def _further_curves(labels: Sequence[Column], numbers: Sequence[Number], n_rows: int) -> Iterator[np.ndarray]:
+    """The likeliest first: cubic products, a slope for each level, bends along sums and differences, and higher terms."""
+    smooth = [np.clip(number.shape.smooth, -4, 4) for number in numbers]
+
+    def products(degree: int) -> Iterator[np.ndarray]:
+        return (np.prod(term, axis=0) for term in combinations_with_replacement(smooth, degree))
+
+    def splines(values: np.ndarray, n_splines: int) -> np.ndarray:
+        rows = np.empty((n_splines, n_rows))
+        natural_splines(values / (values.std() or 1.0), -2.2, 2.2, rows)
+        return rows
+
+    yield from products(3) if len(smooth) <= 8 else ()
+    for label, values in product(labels, smooth):
+        if len(label.levels) > _MOST_LEVELS_IN_PRODUCTS:
+            yield from (values * (label.codes == code) for code in np.flatnonzero(label.level_counts > 2))
+    for (one, other), sign in product(combinations(smooth, 2), (-1, 1)):
+        yield from splines(one + sign * other, 5)
+    for values in smooth:
+        yield from splines(values, 11)
+    yield from products(4) if len(smooth) <= 4 else ()
 
 
 def _groups(labels: Sequence[Column], n_rows: int) -> tuple[np.ndarray, np.ndarray, list[Column]]:
@@ -160,16 +198,22 @@ def _features(
             out[i] = one[i] * other[i]
     at += len(products)
     for j in range(n_numbers):
-        values, step = rows[first_factor + j], max(knots[j, 1] - knots[j, 0], 1e-9) / (n_splines + 1)
-        for k in range(n_splines):
-            # Its second derivative is a triangle on three knots, so it is linear beyond them.
-            out, middle = features[at + j * n_splines + k], knots[j, 0] + (k + 1) * step
-            for i in range(n_rows):
-                distance = abs(values[i] - middle)
-                out[i] = distance + max(step - distance, 0.0) ** 3 / (3 * step * step)
+        begin = at + j * n_splines
+        natural_splines(rows[first_factor + j], knots[j, 0], knots[j, 1], features[begin : begin + n_splines])
     for k in range(len(features)):
         project_out(features[k], features[:0], groups, group_shares)
     return features
+
+
+@Kernel
+def natural_splines(values: np.ndarray, low: float, high: float, out: np.ndarray) -> None:
+    """Fill the rows of `out`. Each one's second derivative is a triangle on three even knots, so it is linear beyond."""
+    step = max(high - low, 1e-9) / (len(out) + 1)
+    for k in range(len(out)):
+        middle = low + (k + 1) * step
+        for i in range(len(values)):
+            distance = abs(values[i] - middle)
+            out[k, i] = distance + max(step - distance, 0.0) ** 3 / (3 * step * step)
 
 
 @Kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from ci_plugins.models.conditions import Conditions
 from ci_plugins.models.curves import TOP_TIER, Curves, gains_clearly
-from ci_plugins.models.features import Untangling, indicators
+from ci_plugins.models.features import Untangling, indicators, response_rows
 from ci_plugins.models.fits import Fits
 from ci_plugins.models.learner import Learner, Predict, Residuals
 from ci_plugins.models.linear import Linear
@@ -88,7 +88,8 @@ class Spline(Learner):
         """Independence is the same under any monotone recoding, so a skewed number may enter as its normal scores."""
         column = given.sample.column(j)
         if column.kind.is_unordered or len(column.levels) == 2:
-            return self.residuals(fits, j, given)
+            fit = self.smoother(fits, given).fit(observed := response_rows(column))
+            return Residuals(fit.residuals, fit.leverage, observed - fit.residuals, roughness=fit.roughness)
         smoother, shape = self.smoother(fits, given), shape_of(fits, given.sample, j)
         observed = shape.smooth[None]
         if shape.is_skewed and given.z and not column.is_label:
@@ -99,13 +100,15 @@ class Spline(Learner):
                 and standard_moments(of_raw)[1] < _LIGHT_TAILS
             ):
                 observed = raw  # the skew came from the conditions
-        return Residuals(*smoother.fit(observed))
+        fit = smoother.fit(observed)
+        return Residuals(fit.residuals, fit.leverage, roughness=fit.roughness)
 
     def smoother(self, fits: Fits, given: Conditions) -> Smoother:
         return fits.bases.get(given.key, lambda: _smoother(fits, given))
 
     def _fit(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.smoother(fits, given).fit(observed)
+        fit = self.smoother(fits, given).fit(observed)
+        return fit.residuals, fit.leverage
 
 
 SPLINE = Spline()
@@ -119,8 +122,12 @@ def _smoother(fits: Fits, given: Conditions) -> Smoother:
     given = given._replace(z=tuple(sorted(given.z, key=lambda j: fits.table.columns[j].essence)))
     sample, columns = given.sample, given.sample.columns(given.z)
     numbers = [Number(own.encoded, shape_of(fits, sample, j)) for j, own in zip(given.z, columns) if not own.is_label]
-    if given.delicate:
+    labels = [column for column in columns if column.is_label]
+    smoother = Smoother(labels, numbers, sample.n, given.is_rich)
+    if given.delicate or smoother.is_tangled:  # a small difference of columns then counts as a number of its own
         matrix, is_number = given.matrix(), given.features.is_number
         if untangling := Untangling.fit(matrix, is_number):
-            numbers = [Number(values, Shape.of(values)) for values in untangling(matrix)[1:][is_number]]
-    return Smoother([column for column in columns if column.is_label], numbers, sample.n)
+            differences = untangling(matrix)[untangling.transform.diagonal() != 1]
+            numbers += [Number(values, Shape.of(values)) for values in differences]
+            return Smoother(labels, numbers, sample.n, given.is_rich)
+    return smoother

@@ -97,13 +97,15 @@ class Projector:
         return np.einsum("ij,ij->i", self._weighted(rows), rows)
 
 
-def trusted_basis(features: np.ndarray, n_first: int = 0) -> tuple[np.ndarray, int]:
-    """Orthonormal rows from one round alone, in the features' order, and how many come from the first `n_first`.
+def trusted_basis(features: np.ndarray, n_first: int = 0) -> tuple[np.ndarray, int, float]:
+    """Orthonormal rows from one round alone, in the features' order. Of the first `n_first`, also their rank, and
+    the least share of a unit variance that one of them adds.
 
     For features of size about 1 that are only there to approximate: it leaves out what would need a second round.
     """
     whitening, from_first = trusted_whitening(features @ features.T, features.shape[1], n_first)
-    return whitening @ features, from_first
+    largest = float(np.abs(whitening[:from_first]).max(initial=1e-9))
+    return whitening @ features, from_first, largest**-2 / features.shape[1]
 
 
 @Kernel

@@ -12,6 +12,7 @@ from ci_plugins.table import Finding
 
 _MOST_EDGES = 100
 _MOST_NOTES = 20
+_TITLES = {"order": "Order search", "pc": "PC", "fci": "FCI"}
 _SUMMED_UP = {"missing": "missing cells", "rare_levels": "levels of under 5 rows"}
 
 
@@ -23,6 +24,7 @@ class Summary(NamedTuple):
     findings: list[Finding]
     edges: pd.DataFrame
     untested: pd.DataFrame
+    near_misses: pd.DataFrame
 
     def text(self) -> str:
         shown = self.edges.head(_MOST_EDGES)
@@ -33,17 +35,24 @@ class Summary(NamedTuple):
         ]
         if len(shown) < len(self.edges):
             lines.append(f"  and {len(self.edges) - len(shown)} more, in .edges")
+        lines += [f"  {line}" for line in self._misses()]
         return "\n".join([self._head(), "", *lines]) if lines else self._head()
 
     def html(self) -> str:
         edges = self.edges.to_html(index=False, max_rows=_MOST_EDGES, float_format="{:.2g}".format)
-        return f"<pre>{escape(self._head())}</pre>{edges}"
+        return f"<pre>{escape(self._head())}</pre>{edges}<pre>{escape(chr(10).join(self._misses()))}</pre>"
+
+    def _misses(self) -> Iterator[str]:
+        for miss in self.near_misses.head(1).itertuples():
+            yield f"Nearest miss: {miss.source} with {miss.target}, {_pvalue_text(miss.pvalue)}. See .near_misses."
+        for miss in self.near_misses.dropna(subset="rival").head(1).itertuples():
+            yield f"{miss.source} and {miss.rival} each removed the other's edge to {miss.target}. One may be real."
 
     def _head(self) -> str:
         search = self.search
         depth = "" if search.max_depth is None else f", max_depth = {search.max_depth}"
         lines = [
-            f"{search.algorithm.upper()} with {self.test_name}, alpha = {search.alpha:g}{depth}: "
+            f"{_TITLES[search.algorithm]} with {self.test_name}, alpha = {search.alpha:g}{depth}: "
             f"{len(self.edges)} edges among {len(self.types)} columns, from {self.n_rows:,} rows"
         ]
         for kind in sorted(set(self.types.values())):

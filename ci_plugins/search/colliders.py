@@ -84,6 +84,7 @@ def _shortlists(skeleton: Skeleton, pairs: np.ndarray) -> _Shortlists:
     inquiry, pools = skeleton.inquiry, Pools.neighbours(skeleton.adjacent, skeleton.knowledge)
     pool_sizes = np.array([len(pairs)]) if skeleton.max_depth == 0 else pools.sizes(pairs)
     sizes = range(len(pool_sizes))[: None if skeleton.max_depth is None else skeleton.max_depth + 1]
+    sizes = sizes[: next((size for size in sizes if skeleton.is_too_deep(pool_sizes, size)), None)]
     width = max(sizes, default=0)
     parts = [(np.empty(0, np.intp), np.empty(0), np.empty((0, width), np.intp))]
     for size in sizes:

@@ -40,6 +40,7 @@ class Inquiry:
         self.names = [names[j] for j in order]
         self.alpha = alpha
         self.bar = bar
+        self.most_tries = np.inf  # of one size for one pair, where the sets can be ranked
         self._seconds_per_query = 2e-3
 
     def separates(self, queries: np.ndarray, alpha: np.ndarray | None = None) -> np.ndarray:
@@ -59,6 +60,18 @@ class Inquiry:
     def pvalues(self, queries: np.ndarray) -> np.ndarray:
         placed = self.order[queries]
         return self._paced(lambda at: self.test.pvalues(placed[at]), placed)
+
+    def pvalues_of(self, queries: Sequence[Sequence[int]]) -> list[float]:
+        """For queries whose sets differ in size."""
+        found, lengths = np.zeros(len(queries)), np.array([len(query) for query in queries], int)
+        for length in np.flatnonzero(np.bincount(lengths)):
+            chosen = np.flatnonzero(lengths == length)
+            found[chosen] = self.pvalues(np.array([queries[i] for i in chosen]))
+        return found.tolist()
+
+    def fault_of(self, query: Sequence[int]) -> str | None:
+        """The status of a query that was asked, and got no answer."""
+        return self.test.faults_of(self.order[np.array([query])]).get(0)
 
     def rough_dependence(self, queries: np.ndarray) -> np.ndarray | None:
         return self.test.rough_dependence(self.order[queries])

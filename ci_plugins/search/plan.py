@@ -14,6 +14,7 @@ from ci_plugins.independence.base import REGISTERED, IndependenceTest
 from ci_plugins.independence.cache import CachePath
 from ci_plugins.independence.faults import fault_summary
 from ci_plugins.independence.foreign import HOST_TESTS, ForeignTest
+from ci_plugins.search.order.proposal import scoring_order
 from ci_plugins.search.run import Search
 from ci_plugins.search.workers import Workers, check_n_jobs
 from ci_plugins.table import Table, Types, as_frame
@@ -27,7 +28,7 @@ class Plan:
     def __init__(
         self,
         frame: Any,
-        algorithm: str = "pc",
+        algorithm: str | None = None,
         test: Any = DEFAULT_TEST,
         alpha: float = 0.01,
         types: Types = None,
@@ -53,7 +54,13 @@ class Plan:
         if (own.__call__, own.result) != (IndependenceTest.__call__, IndependenceTest.result):
             self.test = ForeignTest(self.test.table, self.test)  # its runner would go round what it overrides
         knowledge = Knowledge.of(self.table, tiers, required, forbidden)
-        self.search = Search(self.table.names, self.table.content_order, knowledge, algorithm, alpha, max_depth)
+        suits_scores = self.test.agrees_with_scores
+        if algorithm == "order" and not self.test.speaks_of_its_table:
+            raise OptionError("algorithm='order' scores the source, so it cannot find the target's graph. Use 'pc'.")
+        algorithm = ("order" if suits_scores else "pc") if algorithm is None else algorithm
+        uses_scores = algorithm == "order" or (algorithm == "fci" and suits_scores)
+        order = scoring_order(self.table) if uses_scores else self.table.content_order
+        self.search = Search(self.table.names, order, knowledge, algorithm, alpha, max_depth, uses_scores)
 
     @contextmanager
     def workers(self, n_jobs: int | None = None) -> Iterator[Workers]:

@@ -14,7 +14,7 @@ def selected(plan: Plan, record: SearchRecord, edges: list[Pair], fdr: float) ->
     """e-BH where the test gives e-values, and Benjamini–Yekutieli otherwise."""
     if not edges:
         return np.zeros(0, dtype=bool)
-    if plan.test.gives_e_values:  # e-BH is Benjamini–Hochberg on the reciprocals
+    if plan.test.gives_e_values and plan.search.algorithm != "order":  # e-BH is Benjamini–Hochberg on the reciprocals
         pvalues, method = np.exp(-np.maximum(_least_log_e_values(plan, edges), 0.0)), "bh"
     else:
         pvalues, method = np.array([record.nearest[ordered(*edge)].pvalue for edge in edges]), "by"
@@ -26,7 +26,7 @@ def selected(plan: Plan, record: SearchRecord, edges: list[Pair], fdr: float) ->
 def _least_log_e_values(plan: Plan, edges: list[Pair]) -> np.ndarray:
     """Over the sets that failed to separate each edge. The search is retraced from the cache to list them."""
     least, order, runner = np.full(len(edges), np.nan), np.array(plan.search.order), plan.test.runner
-    with plan.workers(1) as workers, plan.search.skeleton(workers) as skeleton:
+    with plan.workers(1) as workers, plan.search.skeleton(workers, plan.table) as skeleton:
         for owners, queries in skeleton.tried(np.sort(np.argsort(order)[np.array(edges)], axis=1)):
             found = [runner.result(query).log_e_value for query in order[queries].tolist()]
             np.fmin.at(least, owners, np.array(found, dtype=float))

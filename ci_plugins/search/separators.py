@@ -17,11 +17,17 @@ def ranked(owners: np.ndarray, rough: np.ndarray | None) -> np.ndarray:
     return places
 
 
+def _places(inquiry: Inquiry, owners: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """The same, with -1 for a query that is not to be tried."""
+    places = ranked(owners, rough := inquiry.rough_dependence(queries))
+    return places if rough is None else np.where(places < inquiry.most_tries, places, -1)
+
+
 def first_separators(inquiry: Inquiry, batches: Iterable[Batch], n_pairs: int, size: int) -> np.ndarray:
     """For each pair a row with its separating set and a last entry of 1, or of 0 if it has none."""
     found = np.zeros((n_pairs, size + 1), np.intp)
     for owners, queries in batches:
-        places = ranked(owners, inquiry.rough_dependence(queries)) if size else np.zeros(len(owners), np.intp)
+        places = _places(inquiry, owners, queries) if size else np.zeros(len(owners), np.intp)
         low, high = 0, 1
         while len(chosen := np.flatnonzero((places >= low) & (places < high) & (found[owners, -1] == 0))):
             winners = chosen[inquiry.separates(queries[chosen])]
@@ -54,7 +60,7 @@ def nearest_separators(
     for owners, queries in _likeliest(inquiry, batches(), n_pairs):
         challenge(owners, queries)
     for owners, queries in batches():
-        places = ranked(owners, inquiry.rough_dependence(queries))
+        places = _places(inquiry, owners, queries)
         for chosen in (places == 0, places > 0):
             challenge(owners[chosen], queries[chosen])
     return [Attempt(pvalue, given) for pvalue, given in zip(best.tolist(), sets)]

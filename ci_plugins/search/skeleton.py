@@ -6,11 +6,16 @@ from itertools import count
 import numpy as np
 
 from ci_plugins.graphs.knowledge import Knowledge
+from ci_plugins.graphs.triples import Given
 from ci_plugins.search.candidates import Batch, Pools, count_sets
 from ci_plugins.search.forecast import Forecast
 from ci_plugins.search.inquiry import Inquiry
 from ci_plugins.search.record import Pair, ordered
 from ci_plugins.search.separators import first_separators
+
+_MOST_SETS = 150_000  # to rank in one step, after a start from a DAG
+_MOST_TRIES = 4
+_MOST_LISTED = 60  # columns
 
 
 class Skeleton:
@@ -22,14 +27,30 @@ class Skeleton:
         self.inquiry = inquiry
         self.knowledge = knowledge
         self.max_depth = max_depth
+        self.allows_hidden_causes = allows_hidden_causes
         # Two columns that cannot cause each other may still share a hidden cause.
         self.banned = np.zeros_like(knowledge.barred) if allows_hidden_causes else knowledge.barred & knowledge.barred.T
         self.untested = np.zeros_like(self.banned)
         self.why_untested: dict[Pair, str] = {}
+        self._separator_at_start: Callable[[int, int], Given] | None = None
+        self._most_sets = np.inf
         self._forecast = Forecast(max_depth)
         self.adjacent = ~self.banned & ~np.eye(len(self.banned), dtype=bool)
         self.steps: list[tuple[Pools, int]] = []
         self.separators: dict[Pair, tuple[int, ...]] = {}  # the empty set, which most pairs have, is left out
+
+    def start_from(
+        self, parents: list[list[int]], separator: Callable[[int, int], Given], untested: dict[Pair, str]
+    ) -> None:
+        """Keep only a DAG's edges. They are few and nearly right, so only the likeliest sets need then be tried."""
+        self.adjacent[:] = False
+        for child, own in enumerate(parents):
+            self.adjacent[child, own] = self.adjacent[own, child] = True
+        self._set_aside(untested)
+        self._separator_at_start, self._most_sets, self.inquiry.most_tries = separator, _MOST_SETS, _MOST_TRIES
+
+    def is_too_deep(self, pool_sizes: np.ndarray, size: int) -> bool:
+        return size > 1 and count_sets(pool_sizes, size) > self._most_sets
 
     def prune_by_neighbours(self) -> None:
         self.prune("Skeleton", lambda: Pools.neighbours(self.adjacent, self.knowledge), 0)
@@ -40,7 +61,7 @@ class Skeleton:
         for size in count(first_size) if self.max_depth is None else range(first_size, self.max_depth + 1):
             pools, pairs = current_pools(), np.argwhere(np.triu(self.adjacent & ~required))
             pool_sizes = pools.sizes(pairs) if size else np.array([len(pairs)])
-            if size and len(pool_sizes) <= size:
+            if (size and len(pool_sizes) <= size) or self.is_too_deep(pool_sizes, size):
                 return
             self.forecast(pairs, pool_sizes, size)
             self.inquiry.begin(f"{title}, depth {size}", count_sets(pool_sizes, size))
@@ -48,9 +69,9 @@ class Skeleton:
             removed = found[:, -1] > 0
             x, y = pairs[removed].T
             self.adjacent[x, y] = self.adjacent[y, x] = False
-            if size:
+            if size or self._separator_at_start:
                 self.separators.update(zip(zip(x.tolist(), y.tolist()), map(tuple, found[removed, :-1].tolist())))
-            else:
+            if not size:
                 self._set_aside_untested(pairs[~removed])
             self.steps.append((pools, size))
 
@@ -58,7 +79,16 @@ class Skeleton:
         """The set that removed the edge, or None if no test did."""
         if self.adjacent[x, y] or self.banned[x, y] or self.untested[x, y]:
             return None
-        return self.separators.get(ordered(x, y), ())
+        if (pair := ordered(x, y)) in self.separators or self._separator_at_start is None:
+            return self.separators.get(pair, ())
+        return self._separator_at_start(x, y)
+
+    def marginal_separators(self) -> dict[Pair, Given]:
+        """The empty set, for every pair that was tested and has no edge. A wide table has too many to list."""
+        if len(self.adjacent) > _MOST_LISTED:
+            return {}
+        absent = np.argwhere(np.triu(~(self.adjacent | self.banned | self.untested), 1))
+        return dict.fromkeys(map(tuple, absent.tolist()), ())
 
     def tried(self, pairs: np.ndarray) -> Iterator[Batch]:
         """Every query that these surviving edges went through."""
@@ -66,14 +96,19 @@ class Skeleton:
             yield from pools.batches(pairs, size)
 
     def forecast(self, pairs: np.ndarray, pool_sizes: np.ndarray, size: int, is_ranking: bool = False) -> None:
+        if self._separator_at_start is not None:  # its steps are bounded
+            return
         work = self.inquiry.test.work_per_query(self.inquiry.order[pairs], is_ranking) if size else 0.0
         self._forecast.check(pool_sizes, size, work, self.inquiry.names[self.adjacent.sum(axis=1).argmax()])
 
     def _set_aside_untested(self, pairs: np.ndarray) -> None:
         """A pair with no answer given nothing has none given more, on the same rows or fewer."""
-        for i, status in self.inquiry.test.faults_of(self.inquiry.order[pairs]).items():
-            x, y = pairs[i].tolist()
-            self.why_untested[x, y] = status
+        faults = self.inquiry.test.faults_of(self.inquiry.order[pairs])
+        self._set_aside({ordered(*pairs[i].tolist()): status for i, status in faults.items()})
+
+    def _set_aside(self, untested: dict[Pair, str]) -> None:
+        self.why_untested |= untested
+        for x, y in untested:
             self.untested[x, y] = self.untested[y, x] = True
         self.adjacent &= ~self.untested
 

@@ -38,4 +38,5 @@ def stability(plan: Plan, graph: MarkedGraph, n_resamples: int, n_jobs: int | No
 
 def _search_half(search: Search, runner: Runner, seed: np.random.SeedSequence) -> MarkedGraph:
     rows = Sample(runner.table).half(np.random.default_rng(seed))
-    return search.graph(runner.test.on_rows(rows).runner)
+    half = runner.test.on_rows(rows)
+    return search.graph(half.runner, half.table)

@@ -83,7 +83,13 @@ class Column:
     @lazy
     def essence(self) -> int:
         """A hash of the cells that the order of the rows does not change."""
-        return int(scrambled(np.nan_to_num(self.values, nan=-1.0).view(np.uint64)).sum())
+        return int(scrambled(self.bits).sum())
+
+    @property
+    def bits(self) -> np.ndarray:
+        """The cells as unsigned integers, with one pattern for a missing cell."""
+        values = np.where(np.isnan(self.values), np.nan, self.values) if len(self.missing_rows) else self.values
+        return np.ascontiguousarray(values, float).view(np.uint64)
 
     @lazy
     def encoded(self) -> np.ndarray:
@@ -125,6 +131,10 @@ class Column:
     def take(self, rows: np.ndarray | slice | None) -> Column:
         """The column on some rows, with the same levels. None stands for all rows."""
         return self if rows is None else replace(self, values=self.values[rows])
+
+    def flattened(self) -> Column:
+        """With 0 in every cell, missing ones too."""
+        return replace(self, values=np.zeros(len(self)), levels=self.levels[:1] or ((0,) if self.is_label else ()))
 
     def numbers(self) -> np.ndarray:
         """The cells as floats: numeric labels as they are, and other labels as ranks."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 
 import numpy as np
+import pandas as pd
 
 from ci_plugins.numerics.lazy import lazy
-from ci_plugins.table.column import Column
+from ci_plugins.table.column import Column, scrambled
 from ci_plugins.table.table import Table
 
 Positions = tuple[int, ...]
@@ -62,6 +63,16 @@ class Sample:
         """Random numbers that depend on the seed and the columns' content, and on nothing else."""
         digest = sha256(self.fingerprint(positions)).digest()
         return np.random.default_rng([seed, int.from_bytes(digest[:16], "little")])
+
+    def uniforms(self, salts: Sequence[int]) -> np.ndarray:
+        """For each salt, a number from 0 to 1 for each row. It looks random, and follows the row if the rows are sorted."""
+        tags = np.zeros(self.table.n_rows, np.uint64)
+        for column in self.table.columns:
+            tags += scrambled(column.bits ^ np.uint64(column.essence))
+        tags = tags[self.row_numbers]
+        repeats = pd.Series(tags).groupby(tags).cumcount().to_numpy(np.uint64)  # rows that are alike may swap theirs
+        bits = scrambled(scrambled(tags + repeats) ^ np.array(salts, np.uint64)[:, None])
+        return (bits >> np.uint64(11)) / 2**53
 
     def folds(self, generator: np.random.Generator) -> list[np.ndarray]:
         """For each fold, a mask of the rows that it holds out."""

@@ -57,7 +57,7 @@ class Resampled:
     @cached_property
     def graphs(self) -> list[MarkedGraph]:
         with self.plan.workers(self.n_jobs) as workers:
-            self.graph = self.graph or self.search.graph(workers, self.plan.progress)
+            self.graph = self.graph or self.search.graph(workers, self.plan.table, self.plan.progress)
             with progress_bar(total=len(self.seeds), desc="Plausible graphs", disable=not self.plan.progress) as bar:
                 return [self.graph, *workers.each(partial(_noisy_search, self.search), self.seeds, bar)]
 
@@ -162,4 +162,7 @@ def _structure(estimand: Estimand, verdict: Verdict, alpha: float) -> Structure:
 
 
 def _noisy_search(search: Search, runner: Runner, seed: np.random.SeedSequence) -> MarkedGraph:
-    return replace(search, alpha=noise.ALPHA).graph(noise.NoisyTest(runner, search.order, seed))
+    """Noise reaches a graph only through the tests, so here they alone search."""
+    algorithm, order = "fci" if search.allows_hidden_causes else "pc", search.order
+    by_tests = replace(search, algorithm=algorithm, alpha=noise.ALPHA, uses_scores=False)
+    return by_tests.graph(noise.NoisyTest(runner, order, seed), runner.table)

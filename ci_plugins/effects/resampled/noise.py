@@ -40,7 +40,7 @@ class NoisyTest:
         return np.abs(self._noise(queries) + np.where(rough > 30, rough, -ndtri(ndtr(-rough) / 2)))
 
     def faults_of(self, queries: np.ndarray) -> dict[int, str]:
-        return self.test.faults_of(queries)  # the search without noise has asked them all
+        return self.test.faults_of(queries)  # the search without noise has met them
 
     def work_per_query(self, pairs: np.ndarray, is_ranking: bool) -> float:
         return self.test.work_per_query(pairs, is_ranking)

@@ -74,7 +74,9 @@ class _End:
             if own is not None
         ]
         numbers = self._encoding(cells)[1 : 1 + len(levels) - len(labels)]
-        return Smoother(labels, [Number(values, Shape.of(values)) for values in numbers], n_rows, _ROWS_PER_CURVE)
+        return Smoother(
+            labels, [Number(values, Shape.of(values)) for values in numbers], n_rows, len(numbers) == 1, _ROWS_PER_CURVE
+        )
 
     def residuals(self, rows: slice) -> np.ndarray:
         assert self._predict is not None
@@ -109,7 +111,7 @@ class ResidualBet:
             # A curve too faint to be fitted yet can still win a bet, if both ends share it. What a
             # richer fit takes out of their products is therefore taken out of the coming ones too.
             smoother = self.ends[0].smoother(n_rows)
-            left, leverage = smoother.fit(np.vstack([x, y]), keeps_curves=True)
+            left, leverage, _ = smoother.fit(np.vstack([x, y]), keeps_curves=True)
             x, y = np.split(left / np.sqrt(1 - (leverage.sum() - smoother.n_linear - 1) / n_rows), [len(x)])
             misfit, moments = moments - x @ y.T / n_rows, x @ y.T / n_rows
         stake = solve_information(x @ x.T / n_rows, solve_information(y @ y.T / n_rows, moments.T).T)

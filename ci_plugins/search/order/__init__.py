@@ -1,0 +1,1 @@
+"""The default search: a score over causal orders proposes a graph, and the test decides each edge."""

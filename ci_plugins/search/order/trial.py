@@ -1,0 +1,172 @@
+"""Stage 2: the test decides each edge that the score proposes."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from scipy.special import chdtri
+
+from ci_plugins.graphs.triples import Given
+from ci_plugins.search.inquiry import Inquiry
+from ci_plugins.search.near_misses import N_NEAR_MISSES
+from ci_plugins.search.order.gram_score import edge_price
+from ci_plugins.search.order.proposal import Proposal
+from ci_plugins.search.record import Attempt, Pair, ordered
+
+Question = tuple[int, int, Given]
+
+_LARGEST_SET = 3  # of neighbours, in a challenge
+_N_CHALLENGERS = 2
+_BEYOND_DOUBT = 0.08  # a gain for each row that no misfit of the score is likely to explain
+_MOST_ROUNDS = 4
+
+
+class Trial:
+    def __init__(self, proposal: Proposal, inquiry: Inquiry, max_depth: int | None, has_gaps: np.ndarray) -> None:
+        self.proposal, self.inquiry, self.alpha, self.has_gaps = proposal, inquiry, inquiry.alpha, has_gaps
+        self.largest_set = _LARGEST_SET if max_depth is None else min(max_depth, _LARGEST_SET)
+        self.separators: dict[Pair, Given] = {}  # of the absent pairs that were tested
+        self.overruled: dict[Pair, Attempt] = {}  # sets that separate an edge which no sparser graph can do without
+        self._survived: dict[Pair, Attempt] = {}  # each edge's nearest challenger
+        self._answers: dict[Question, Attempt] = {}
+        self._challenged: set[Question] = set()
+
+    def run(self, challenges: bool = True) -> None:
+        self._prune()
+        for _ in range(_MOST_ROUNDS if challenges else 0):
+            has_changed = self._challenge()
+            if not (self._reorder() or has_changed):
+                break
+        for _ in range(_MOST_ROUNDS):
+            if not self._add_missed():
+                break
+            self._prune()
+
+    def edges(self) -> Iterator[Question]:
+        """Each as (parent, child, the child's other parents)."""
+        for child in range(self.proposal.size):
+            parents = self.proposal.state.parents(child).tolist()
+            yield from ((parent, child, tuple(j for j in parents if j != parent)) for parent in parents)
+
+    def nearest(self) -> dict[Pair, Attempt]:
+        """For each edge, the largest p-value among the sets that failed to separate it."""
+        edges = list(self.edges())
+        found = {ordered(a, b): attempt for (a, b, _), attempt in zip(edges, self._ask(edges))}
+        return {pair: max(own, self._survived.get(pair, own)) for pair, own in found.items()}
+
+    def _prune(self) -> None:
+        """Test each edge given the child's other parents, and drop each child's weakest while it fails."""
+        while True:
+            edges = [edge for edge in self.edges() if not self.proposal.rules.required[edge[1], edge[0]]]
+            weakest: dict[int, tuple[float, int, Attempt]] = {}
+            for (parent, child, _), attempt in zip(edges, self._ask(edges)):
+                if not attempt.pvalue <= self.alpha:
+                    rival = 2.0 if math.isnan(attempt.pvalue) else round(attempt.pvalue, 9), parent, attempt
+                    weakest[child] = max(weakest.get(child, rival), rival)
+            if not weakest:
+                return
+            for child, (_, parent, attempt) in weakest.items():
+                self.proposal.drop(parent, child)
+                self.separators[ordered(parent, child)] = attempt.given
+
+    def _reorder(self) -> bool:
+        """False edges may have led the order astray, so search again among those that passed."""
+        before = self.proposal.n_edges
+        self.proposal.search_among_present()
+        self._prune()
+        return self.proposal.n_edges < before
+
+    def _challenge(self) -> bool:
+        """Test each edge given the sets of neighbours that look likeliest to separate it."""
+        neighbours: list[set[int]] = [set() for _ in range(self.proposal.size)]
+        for a, b, _ in self.edges():
+            neighbours[a].add(b)
+            neighbours[b].add(a)
+        questions = [
+            (a, b, given)
+            for a, b, others in self.edges()
+            if not self.proposal.rules.required[b, a]
+            for given in self._likely_separators(a, b, neighbours[a] | neighbours[b], others)
+        ]
+        has_changed = False
+        cases = zip(self._ask(questions, falls_back=False), questions)
+        for attempt, (a, b, given) in sorted(cases, key=lambda case: -round(np.nan_to_num(case[0].pvalue), 9)):
+            pair = ordered(a, b)
+            if attempt.pvalue <= self.alpha:
+                self._survived[pair] = max(self._survived.get(pair, attempt), attempt)
+            elif attempt.pvalue > self.alpha and self.proposal.joins(a, b) and (*pair, given) not in self._challenged:
+                self._challenged.add((*pair, given))
+                has_changed |= self._does_without(pair, attempt)
+        self._prune()
+        return has_changed
+
+    def _does_without(self, pair: Pair, attempt: Attempt) -> bool:
+        """Some set may cancel a true edge by chance. So the graph without it must be sparser, and stand the test."""
+        other = self.proposal.without(*pair, attempt.given)
+        if other.n_edges < self.proposal.n_edges:
+            [check] = self._ask([other.question(*pair)])
+            if check.pvalue > self.alpha:
+                self.proposal, self.separators[pair] = other, check.given
+                return True
+        self.overruled[pair] = attempt
+        return False
+
+    def _likely_separators(self, a: int, b: int, neighbours: set[int], others: Given) -> Iterator[Given]:
+        """Grow a set by the neighbour that leaves a least to add to b's score."""
+        proposal, pool = self.proposal, np.array(sorted(neighbours - {a, b}), np.int64)
+        given: Given = ()
+        left = float(proposal.gains(b, given, np.array([a]))[0])
+        found = [(left, given)]
+        for _ in range(min(self.largest_set, len(pool))):
+            changes = np.round(proposal.gains(b, sorted((*given, a)), pool) - proposal.gains(b, given, pool), 4)
+            chosen = int(np.nan_to_num(changes, nan=np.inf).argmin())
+            left, given = left + changes[chosen], tuple(sorted((*given, int(pool[chosen]))))
+            found.append((left, given))
+            pool = np.delete(pool, chosen)
+        doubt = _BEYOND_DOUBT * proposal.scores.prices.n_rows
+        return (given for left, given in sorted(found)[:_N_CHALLENGERS] if left < doubt and given != others)
+
+    def _add_missed(self) -> bool:
+        """Test the absent pairs that the score came nearest to taking.
+
+        The same data chose them, so one joins only at alpha over the number of pairs.
+        """
+        proposal, size = self.proposal, self.proposal.size
+        bar, order, candidates = self.alpha / max(size * (size - 1) / 2, 1), proposal.state.order, []
+        n_plain = proposal.scores.terms.n_plain
+        dofs, kinds = np.unique(np.maximum(np.outer(n_plain, n_plain), 1), return_inverse=True)
+        kinds = kinds.reshape(size, size)
+        needed = chdtri(dofs, bar) - [edge_price(float(dof), proposal.scores.prices) for dof in dofs]
+        for place, child in enumerate(order.tolist()):
+            parents = proposal.state.parents(child)
+            is_open = proposal.rules.allowed[child].copy()
+            is_open[parents] = False
+            others = order[:place][is_open[order[:place]] & (n_plain[order[:place]] * n_plain[child] > 0)]
+            kind = kinds[child, others]
+            shortfalls = np.round((needed[kind] - proposal.gains(child, parents, others)) / np.sqrt(dofs[kind]), 4)
+            candidates += [(shortfalls[k], int(others[k]), child) for k in np.argsort(shortfalls, kind="stable")[:2]]
+        candidates.sort()
+        n_asked = max(N_NEAR_MISSES, sum(shortfall < 0 for shortfall, _, _ in candidates))
+        questions, grown = [proposal.question(a, b) for _, a, b in candidates[:n_asked]], set()
+        for (a, b, _), attempt in zip(questions, self._ask(questions, falls_back=False)):
+            if attempt.pvalue < bar and b not in grown and proposal.add(a, b):
+                grown.add(b)
+            elif not math.isnan(attempt.pvalue):
+                self.separators[ordered(a, b)] = attempt.given
+        return bool(grown)
+
+    def _ask(self, questions: Iterable[Question], falls_back: bool = True) -> list[Attempt]:
+        """Where missing cells or size leave a question unanswered, it may fall back on fewer conditions.
+
+        One that its conditions determine keeps its NaN: the other parents then say all that this one could.
+        """
+        questions = list(questions)
+        fresh = [question for question in dict.fromkeys(questions) if question not in self._answers]
+        rows = [(a, b, *given) for a, b, given in fresh]
+        self._answers.update((own, Attempt(p, own[2])) for own, p in zip(fresh, self.inquiry.pvalues_of(rows)))
+        found = [self._answers[question] for question in questions]
+        for i, (a, b, given) in enumerate(questions if falls_back else ()):
+            if math.isnan(found[i].pvalue) and given and self.inquiry.fault_of((a, b, *given)) != "determined":
+                complete = tuple(j for j in given if not self.has_gaps[j])
+                [found[i]] = self._ask([(a, b, complete if complete != given else ())])
+        return found

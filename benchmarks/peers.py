@@ -17,7 +17,9 @@ def labels_of(frame):
 
 def run_r(script, frame):
     """The seconds, and the arcs as a matrix. Needs Rscript with bnlearn on the PATH."""
-    written = frame.assign(**{name: frame[name].astype(object).map("L{}".format, na_action="ignore") for name in labels_of(frame)})
+    written = frame.assign(
+        **{name: frame[name].astype(object).map("L{}".format, na_action="ignore") for name in labels_of(frame)}
+    )
     with tempfile.TemporaryDirectory() as folder:
         written.to_csv(f"{folder}/table.csv", index=False)
         command = ["Rscript", Path(__file__).with_name(script), f"{folder}/table.csv"]

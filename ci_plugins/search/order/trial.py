@@ -19,6 +19,7 @@ _LARGEST_SET = 3  # of neighbours, in a challenge
 _N_CHALLENGERS = 2
 _BEYOND_DOUBT = 0.08  # a gain for each row that no misfit of the score is likely to explain
 _MOST_ROUNDS = 4
+_PATIENCE = 6  # searches in a row that find no sparser graph, after which a round tries no more
 
 
 class Trial:
@@ -88,7 +89,7 @@ class Trial:
             if not self.proposal.rules.required[b, a]
             for given in self._likely_separators(a, b, neighbours[a] | neighbours[b], others)
         ]
-        has_changed = False
+        has_changed, n_failures = False, 0
         cases = zip(self._ask(questions, falls_back=False), questions)
         for attempt, (a, b, given) in sorted(cases, key=lambda case: -round(np.nan_to_num(case[0].pvalue), 9)):
             pair = ordered(a, b)
@@ -96,7 +97,10 @@ class Trial:
                 self._survived[pair] = max(self._survived.get(pair, attempt), attempt)
             elif attempt.pvalue > self.alpha and self.proposal.joins(a, b) and (*pair, given) not in self._challenged:
                 self._challenged.add((*pair, given))
-                has_changed |= self._does_without(pair, attempt)
+                if n_failures < _PATIENCE and self._does_without(pair, attempt):
+                    has_changed, n_failures = True, 0
+                else:
+                    self.overruled[pair], n_failures = attempt, n_failures + 1
         self._prune()
         return has_changed
 
@@ -108,7 +112,6 @@ class Trial:
             if check.pvalue > self.alpha:
                 self.proposal, self.separators[pair] = other, check.given
                 return True
-        self.overruled[pair] = attempt
         return False
 
     def _likely_separators(self, a: int, b: int, neighbours: set[int], others: Given) -> Iterator[Given]:

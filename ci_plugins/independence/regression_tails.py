@@ -2,9 +2,11 @@
 
 When the rows are permuted, the statistic's variance exceeds that law's by the product of the two
 columns' excess kurtoses over n (Mardia's, for a label). Where that matters, the p-value is at least the
-one whose variance comes from the residuals' own products.
+one whose variance comes from the residuals' own products. A strong dependence inflates that variance too,
+since the outliers then coincide. So it is waived as far as the columns' normal scores confirm the dependence.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,11 +18,14 @@ from ci_plugins.models.features import response_rows
 from ci_plugins.models.fits import Fits
 from ci_plugins.models.linear import projector
 from ci_plugins.models.shapes import standard_moments
+from ci_plugins.models.spline import shape_of
 from ci_plugins.table import Column
 
 _TOLERATED = 0.05  # excess variance; with so much, a level of 0.001 rises to about 0.0015
 _EXCESS_PER_LEVEL = 0.25
 _LEAST_EXCESS = 1.0  # a number with less is as good as normal, and one normal column makes the F law exact
+_LOG_SHARE_OF_SCORES = math.log(0.1)  # of alpha
+_LOG_WORTH_CONFIRMING = math.log(0.05)
 
 
 class TailCheck:
@@ -43,8 +48,21 @@ class TailCheck:
         (x, of_x), (y, of_y) = self._residuals(query, query.x), self._residuals(query, query.y)
         if of_x * of_y <= _TOLERATED * query.n:
             return None
-        log_pvalue, statistic, dof = Pairing(x, y).outcome()
-        return CIResult.of(statistic, log_pvalue, dof, query.n, "score test with a robust variance, for long tails")
+        pairing, words = Pairing(x, y), "score test with a robust variance, for long tails"
+        outcome, least = pairing.outcome(), pairing.under_models()
+        if least.log_pvalue < min(outcome.log_pvalue, _LOG_WORTH_CONFIRMING):
+            scores = Pairing(self._scores(query, query.x, x), self._scores(query, query.y, y)).outcome()
+            confirmed = max(least, scores._replace(log_pvalue=scores.log_pvalue - _LOG_SHARE_OF_SCORES))
+            if confirmed < outcome:
+                outcome, words = confirmed, "score test for long tails, confirmed on normal scores"
+        return CIResult.of(outcome.statistic, outcome.log_pvalue, outcome.dof, query.n, words)
+
+    def _scores(self, query: Query, j: int, plain: Contrasts) -> Contrasts:
+        def compute() -> Contrasts:
+            on_z, scores = projector(self.fits, query.conditions), shape_of(self.fits, query.sample, j).smooth
+            return Contrasts(on_z.residuals(scores[None]), on_z.leverage)
+
+        return self.fits.ends.get(("scores", j, query.conditions.key), compute) if self._is_number[j] else plain
 
     def _residuals(self, query: Query, j: int) -> tuple[Contrasts, float]:
         def compute() -> tuple[Contrasts, float]:

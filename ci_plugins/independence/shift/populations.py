@@ -139,7 +139,10 @@ class ShiftQuery:
         features: Callable[[], Sequence[np.ndarray]],
         responses: np.ndarray,
     ) -> Extrapolation:
-        """Go up the tiers of curves from a quadratic `fit`, while one of the next two clearly gains."""
+        """Go up the tiers of curves from a quadratic `fit`, while one of the next two clearly gains.
+
+        It must predict left-out rows better too: with uneven noise, a curve can gain by chasing a few rows.
+        """
         owner, weights = Features.of([self.both.columns[j] for j in positions]).owner, fit.projector.weights
 
         def of_tier(tier: int) -> Extrapolation | None:
@@ -150,12 +153,15 @@ class ShiftQuery:
         def unexplained(candidate: Extrapolation) -> np.ndarray:
             return np.average(candidate.projector.residuals(responses) ** 2, axis=1, weights=weights) + 1e-300
 
+        def loss(candidate: Extrapolation) -> float:
+            return np.average(np.sum(candidate.projector.held_out_residuals(responses) ** 2, axis=0), weights=weights)
+
         n_fitted, reached = responses.shape[1] if weights is None else effective_size(weights), QUADRATIC_TIER
         for tier in range(QUADRATIC_TIER + 1, TOP_TIER + 1) if owner else ():
             if tier > reached + 2 or not (higher := self.populations.store.get((*key, tier), partial(of_tier, tier))):
                 break
             rank, explained = fit.projector.rank, 1 - unexplained(higher) / unexplained(fit)
-            if is_clear(explained, higher.projector.rank - rank, n_fitted - rank):
+            if is_clear(explained, higher.projector.rank - rank, n_fitted - rank) and loss(higher) < loss(fit):
                 fit, reached = higher, tier
         return fit
 

@@ -146,9 +146,9 @@ FITTED = {
 
 def levels(runs=2000):
     header("Law", "Design", "Paths that ever reach 20")
-    for law, designs in (("known", KNOWN), ("fitted", FITTED)):
+    for law, designs, n_paths in (("known", KNOWN, runs), ("fitted", FITTED, runs // 10)):
         for name, design in designs.items():
-            row(law, name, level(pvalues(LINEAR, design, runs)))
+            row(law, name, level(pvalues(cp.EValueCI, design, n_paths)))
     rng = np.random.default_rng(0)
     frames = [logistic_design(0, rng) for _ in range(runs)]
     row("known", "the logistic study with β = 0", level([monitored(frame).pvalue for frame in frames]))

@@ -20,6 +20,7 @@ from benchmarks.timing import best_time, duration, header, row
 
 LINEAR = partial(cp.ModelXCRT, learner="linear")
 SPLINE = partial(cp.ModelXCRT, learner="spline")
+RUNS = {"known": 2000, "fitted": 500}
 
 
 def kci(frame):
@@ -31,7 +32,8 @@ def ask(make_test, frame, **options):
     return make_test(frame, **options)("x", "y", list(frame.columns[2:]))
 
 
-def levels(runs=2000):
+def levels():
+    """Known laws with the linear learner, and fitted ones with splines: the defaults."""
     header("Law", "Designs", "Lowest level", "Highest")
     groups = [("known", f"{law} X", [name for name in designs.KNOWN if name.startswith(law)]) for law in designs.LAWS]
     groups += [
@@ -41,15 +43,10 @@ def levels(runs=2000):
     every = designs.KNOWN | designs.FITTED | WELL_FILLED | AWKWARD
     for law, title, names in groups + [("fitted", name, [name]) for name in designs.FITTED]:
         make_test = partial(
-            LINEAR, n_resamples=199 if title.split()[0] in ("three-level", "Poisson", "gamma") else None
+            cp.ModelXCRT, n_resamples=199 if title.split()[0] in ("three-level", "Poisson", "gamma") else None
         )
-        rates = [level(pvalues(make_test, every[name], runs)) for name in names]
+        rates = [level(pvalues(make_test, every[name], RUNS[law])) for name in names]
         row(law, f"{title} ({len(names)})", min(rates), max(rates))
-    gaps = [
-        power(pvalues(LINEAR, own, 500)) - power(pvalues(cp.RegressionCI, own, 500))
-        for own in (partial(d, effect=0.25) for d in WELL_FILLED.values())
-    ]
-    print(f"\nPower on linear data, less RegressionCI's: {min(gaps):+.3f} to {max(gaps):+.3f}")
 
 
 def closed_form_speed():
@@ -91,7 +88,7 @@ def spline_rates():
     for name in designs.NONLINEAR:
         alternative = partial(designs.nonlinear, name, effect=1)
         powers.append((power(pvalues(SPLINE, alternative, 500)), power(pvalues(kci, alternative, 40))))
-        row(name, level(pvalues(SPLINE, partial(designs.nonlinear, name), 2000)), *powers[-1])
+        row(name, level(pvalues(SPLINE, partial(designs.nonlinear, name), 1000)), *powers[-1])
     row("mean", "", *np.mean(powers, axis=0))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+import ci_plugins as cp
 from benchmarks.crt_designs import table
 
 CONFOUNDING = {
@@ -24,6 +25,10 @@ def confounded(name, rng, n, effect=0.0, is_binary=False):
     x = CONFOUNDING[name](z) + rng.normal(size=n)
     y = CONFOUNDING[name](z) + effect * x
     return table(x, rng.random(n) < expit(y) if is_binary else y + rng.normal(size=n), z), {}
+
+
+def monitored(frame, **options):
+    return cp.SequentialTest("x", "y", list(frame)[2:], **options).update(frame)
 
 
 def curved_shift(name, rng, n, effect=0.0):

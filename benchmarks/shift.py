@@ -144,16 +144,19 @@ def speed():
         )
 
 
-def rates(runs=2000):
+def rates(runs=2000, default_runs=300):
     header("Test", "Level, β = 0.4", "Level, β = 1", "Power, β = 0.2", "0.4", "1")
     for name, make_test in TESTS.items():
-        nulls = [publication_rate(make_test, beta, True, runs) for beta in (0.4, 1)]
-        row(name, *nulls, *(publication_rate(make_test, beta, False, runs // 4) for beta in (0.2, 0.4, 1)))
+        n_runs = default_runs if name in ("doubly robust", "every default") else runs
+        nulls = [publication_rate(make_test, beta, True, n_runs) for beta in (0.4, 1)]
+        row(name, *nulls, *(publication_rate(make_test, beta, False, n_runs // 4) for beta in (0.2, 0.4, 1)))
     print()
     header("Design", "Level", "Power")
     for name in OWN:
-        row(name, own_rate(name, 0.0, runs), own_rate(name, 0.4, runs // 4))
-    print("\nPower with no shift: {:.3f}, against the plain CRT's {:.3f}".format(*power_without_shift(runs // 2)))
+        row(name, own_rate(name, 0.0, default_runs), own_rate(name, 0.4, default_runs // 4))
+    print(
+        "\nPower with no shift: {:.3f}, against the plain CRT's {:.3f}".format(*power_without_shift(default_runs // 2))
+    )
 
 
 if __name__ == "__main__":

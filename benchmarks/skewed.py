@@ -36,10 +36,13 @@ def skewed_pair(first, second, rng, n=300, correlation=0.0):
     return pd.DataFrame({"x": COLUMNS[first](stats.norm.cdf(x)), "y": COLUMNS[second](stats.norm.cdf(y))}), {}
 
 
+def independent_table(sorts, n_rows, rng):
+    return pd.DataFrame({j: COLUMNS[sort](rng.random(n_rows)) for j, sort in enumerate(sorts)})
+
+
 def independent_pvalues(make_test, first, second, n_rows, n_columns, rng):
     """Between each of `n_columns` columns of one sort and each of as many of the other."""
-    sorts = [first] * n_columns + [second] * n_columns
-    test = make_test(pd.DataFrame({j: COLUMNS[sort](rng.random(n_rows)) for j, sort in enumerate(sorts)}))
+    test = make_test(independent_table([first] * n_columns + [second] * n_columns, n_rows, rng))
     return np.array([test(x, n_columns + y) for x in range(n_columns) for y in range(n_columns)])
 
 

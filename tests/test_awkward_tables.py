@@ -124,8 +124,9 @@ def every_test(case):
     for test_class in (cp.ModelXCRT, cp.EValueCI):
         linear = partial(test_class, learner="linear")
         yield partial(linear, laws=[law]), [impossible]
-        for options in ({}, {"learner": "spline"}, {"n_resamples": 39}, {"unlabeled": frame}):
+        for options in ({}, {"learner": "spline"}, {"n_resamples": 39}):
             yield partial(linear, **options), []
+        yield partial(linear, unlabeled=frame), [(frame.isna().all(axis=None), DataError, "no shared column")]
     for procedure in ("doubly_robust", "cspcr", "cspcr_enhanced"):
         for target in (frame.iloc[::-1, 1:], frame.iloc[:, :1]):
             yield partial(cp.ShiftCorrectedCRT, target=target, procedure=procedure), shift_refusals(target)

@@ -105,7 +105,7 @@ def test_options_reach_the_search_and_the_files(frame, run):
 def test_the_test_command_and_parquet(frame, tmp_path, capsys):
     frame.assign(when=pd.Timestamp("2020-01-01")).to_parquet(tmp_path / "t.parquet")
     assert main(["test", str(tmp_path / "t.parquet"), "age", "recovered", "--given", "dose,home town"]) == 0
-    assert str(cp.RegressionCI(frame).result("age", "recovered", ["dose", "home town"])) in capsys.readouterr().out
+    assert str(cp.ModelXCRT(frame).result("age", "recovered", ["dose", "home town"])) in capsys.readouterr().out
 
 
 def test_the_effect_command(frame, run):

@@ -49,3 +49,9 @@ def test_a_monitor_of_version_1():
     assert (monitor.n, monitor.stopped_at, monitor.alpha) == (120, 60, 0.01)
     assert monitor.log_e_value == pytest.approx(10.7926781)
     assert monitor.update(FRAME).log_e_value > 10.7926781
+
+
+def test_a_monitor_of_version_1_with_a_fitted_law_keeps_the_linear_learner():
+    monitor = cp.SequentialTest.load(STORED / "monitor-1-fitted.npz")
+    assert monitor.recipe.learner.name == "linear" != cp.SequentialTest("x", "y", ["z"]).recipe.learner.name
+    assert (monitor.log_e_value, monitor.update(FRAME).log_e_value) == pytest.approx((7.4692768, 20.0339010))

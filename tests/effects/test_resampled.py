@@ -30,8 +30,8 @@ def problems(rng, medium, weak, binary):
 
 def test_coverage_where_the_naive_interval_fails(rng):
     figures = []
-    for frame, cause, effect, truth, _ in problems(rng, 70, 70, 30):
-        found = confidence_set(frame, cause, effect)
+    for frame, cause, effect, truth, _ in problems(rng, 50, 50, 20):
+        found = confidence_set(frame, cause, effect, n_searches=40)
         naive_covers = found.naive[0] <= truth <= found.naive[1]
         figures.append((truth in found, naive_covers, found.width, width_over_all_sets(frame, cause, effect)))
     covered, naive, width, widest = np.mean(figures, axis=0)

@@ -72,7 +72,7 @@ def test_dowhy_gives_no_number_from_open_edges(algorithm, tiers, confounded):
 
 
 def test_dowhy_reads_a_directed_graph(confounded):
-    found = cp.discover(confounded, tiers=[["z"], ["x"], ["y"]], progress=False)
+    found = cp.discover(confounded, "pc", tiers=[["z"], ["x"], ["y"]], progress=False)
     assert dowhy_effect(confounded, found.to_dot()) == pytest.approx(1, abs=0.1)
 
 

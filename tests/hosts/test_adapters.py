@@ -90,7 +90,7 @@ def test_tigramite_never_separates_by_a_copy(rng):
     y = 0.4 * x + noise
     test = TigramiteTest()
     test.set_dataframe(DataFrame(np.column_stack([x, y, 3 * x])))
-    expected = pytest.approx(cp.RegressionCI(np.column_stack([x, y]))(0, 1), abs=0)
+    expected = pytest.approx(cp.ModelXCRT(np.column_stack([x, y]))(0, 1), abs=0)
     assert test.run_test([(0, 0)], [(1, 0)], [])[1] == expected
     assert test.run_test([(0, 0)], [(1, 0)], [(2, 0)])[1] == expected
     assert test.run_test_raw(x[:, None], y[:, None], 3 * x[:, None])[1] == expected
@@ -189,7 +189,7 @@ def test_dowhy(frame):
 
 
 def test_dowhy_s_several_columns_and_no_answer(frame):
-    test, plain = DoWhyTest(), cp.RegressionCI(frame)
+    test, plain = DoWhyTest(), cp.ModelXCRT(frame)
     expected = 2 * min(plain("a", "d", ["c"]), plain("b", "d", ["c"]))
     assert test(frame[["a", "b"]].to_numpy(), frame.d, frame[["c"]]) == pytest.approx(min(expected, 1))
     assert test(frame.a, frame.d, frame.a * 2) == 0

@@ -31,7 +31,6 @@ def test_level_and_some_power_with_splines():
     assert power(pvalues(cp.EValueCI, dependent(SPLINE_DESIGN), 10)) > 0.5
 
 
-@pytest.mark.xfail(strict=True, reason="a bet on spline residuals can lose hundreds in log e-value within a few rows")
 def test_splines_end_with_evidence_of_a_strong_dependence(rng):
     for _ in range(10):
         frame, options = dependent(SPLINE_DESIGN)(rng)

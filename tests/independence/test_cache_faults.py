@@ -21,7 +21,7 @@ from benchmarks.designs import mixed_table
 frame = mixed_table(16, 600, 0)[0]
 warnings.simplefilter("always", cp.CIPluginsWarning)
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
-print(cp.discover(frame, cache_path=sys.argv[1], progress=False))
+print(cp.discover(frame, "pc", cache_path=sys.argv[1], progress=False))
 """
 
 
@@ -38,7 +38,7 @@ def test_a_search_finishes_on_a_full_disk(room, tmp_path):
     command = [sys.executable, "-c", ON_A_FULL_DISK, tmp_path / "c", str(room)]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert (done.stderr.count("CIPluginsWarning: The cache"), done.stderr.count("Traceback")) == (1, 0), done.stderr
-    with_room = cp.discover(mixed_table(16, 600, 0)[0], cache_path=tmp_path / "c", progress=False)
+    with_room = cp.discover(mixed_table(16, 600, 0)[0], "pc", cache_path=tmp_path / "c", progress=False)
     assert done.stdout == f"{with_room}\n"
 
 
@@ -54,24 +54,26 @@ def test_a_read_only_cache_still_answers(mixed, tmp_path, monkeypatch):
     with pytest.warns(cp.CIPluginsWarning, match="cannot be written") as caught:
         test("v0", "v3")
         assert (test("v0", "v1"), test.cache_info().hits) == (expected, 1)
-        found = cp.discover(mixed, test=test, progress=False)
+        found = cp.discover(mixed, "pc", test=test, progress=False)
         found.stability(2)
-        cp.discover(mixed, test=pickle.loads(pickle.dumps(test)), alpha=0.2, progress=False)  # as a worker holds it
+        cp.discover(
+            mixed, "pc", test=pickle.loads(pickle.dumps(test)), alpha=0.2, progress=False
+        )  # as a worker holds it
     assert len(caught) == 1
-    assert found.edges.equals(cp.discover(mixed, progress=False).edges)
+    assert found.edges.equals(cp.discover(mixed, "pc", test="regression_ci", progress=False).edges)
 
 
 def test_a_search_finishes_where_no_cache_can_be_made(mixed, tmp_path, monkeypatch):
     make_read_only(monkeypatch)
     with pytest.warns(cp.CIPluginsWarning, match="cannot be written") as caught:
-        found = cp.discover(mixed, cache_path=tmp_path / "c", progress=False)
-    assert (len(caught), str(found)) == (1, str(cp.discover(mixed, progress=False)))
+        found = cp.discover(mixed, "pc", cache_path=tmp_path / "c", progress=False)
+    assert (len(caught), str(found)) == (1, str(cp.discover(mixed, "pc", progress=False)))
 
 
 @pytest.mark.parametrize("damage", ["foreign", "truncated", "no table", "folder"])
 def test_a_bad_file_is_refused_though_read_only(damage, mixed, tmp_path, monkeypatch):
     path = tmp_path / "c"
-    cp.discover(mixed, cache_path=path, progress=False)
+    cp.discover(mixed, "pc", cache_path=path, progress=False)
     if damage == "no table":
         with closing(sqlite3.connect(path)) as database:
             database.execute("DROP TABLE answers")

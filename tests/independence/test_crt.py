@@ -71,7 +71,13 @@ def test_the_fitted_statistic_against_statsmodels(rng):
     z = sm.add_constant(frame[["z0", "z1"]])
     x, y = (sm.OLS(frame[name], z).fit() for name in "xy")
     products, leverage = x.resid * y.resid, x.get_influence().hat_matrix_diag
-    expected = products.sum() ** 2 / (products**2 / (1 - leverage)).sum()
+    n, total = len(frame), products.sum()
+    jump = (x.resid**3).sum() / x.ssr * (y.resid**3).sum() / y.ssr
+    count = x.ssr * y.ssr / (n - 3) / jump**2  # the mean of a Poisson count that has these jumps
+    seen = count + total / jump
+    deviance = 2 * (seen * np.log(seen / count) - seen + count) + 1.15
+    variance = (products**2 / (1 - leverage)).sum() - total**2 / n - jump * total
+    expected = min(total**2, deviance * count * jump**2) / variance
     assert LINEAR(frame).result("x", "y", ["z0", "z1"]).statistic == pytest.approx(expected)
 
 
@@ -166,6 +172,8 @@ def test_the_disk_never_mixes_up_laws_or_learners(tmp_path, rng):
         {"unlabeled": frame + 1},
         *({"learner": Ridge(a)} for a in (1, 99)),
         *({"laws": law} for law in laws),
+        {"laws": laws[0], "learner": "spline"},
+        {"laws": laws[0], "learner": None},
     ]
     uncached = [{"learner": make_pipeline(FunctionTransformer(f), Ridge())} for f in (lambda z: z, lambda z: z * z)]
     for hits in (0, 1):

@@ -36,9 +36,9 @@ class NeverDependent:
 
 @pytest.mark.parametrize("parent", [cp.RegressionCI, cp.ModelXCRT, cp.EValueCI])
 def test_a_subclass_gives_its_own_answers(parent, frame, tmp_path):
-    assert len(cp.discover(frame, test=parent(frame, cache_path=tmp_path / "c"), progress=False).edges) == 2
+    assert len(cp.discover(frame, "pc", test=parent(frame, cache_path=tmp_path / "c"), progress=False).edges) == 2
     own = type("Own", (NeverDependent, parent), {})(frame, cache_path=tmp_path / "c")
-    assert cp.discover(frame, test=own, progress=False).edges.empty
+    assert cp.discover(frame, "pc", test=own, progress=False).edges.empty
 
 
 def test_so_does_one_that_overrides_the_call(frame):
@@ -46,7 +46,7 @@ def test_so_does_one_that_overrides_the_call(frame):
         def __call__(self, X, Y, condition_set=None):
             return 1.0
 
-    found = cp.discover(frame, test=Never(frame), progress=False)
+    found = cp.discover(frame, "pc", test=Never(frame), progress=False)
     assert found.edges.empty
     assert found.stability(2).empty
 
@@ -56,7 +56,7 @@ def test_its_keywords_reach_the_cache_and_its_copies(frame, tmp_path):
         for pvalue in (0.25, 0.001):
             test = Fixed(frame, pvalue, cache_path=tmp_path / "c")
             assert (test("x", "y"), test.cache_info().hits) == (pytest.approx(pvalue), hits)
-    assert cp.discover(frame, test=test, progress=False).stability(2).share.tolist() == [1, 1, 1]
+    assert cp.discover(frame, "pc", test=test, progress=False).stability(2).share.tolist() == [1, 1, 1]
     with pytest.raises(OptionError, match="pvalue cannot be changed"):
         test.pvalue = 0.9
 
@@ -95,7 +95,9 @@ def test_nan_is_never_a_pvalue(frame):
 def test_causal_learn_s_random_tests_repeat(test, frame):
     before = np.random.get_state()[1].copy()  # noqa: NPY002
     first, second, other = (
-        cp.discover(frame.head(80), test=test, alpha=0.9, max_depth=0, seed=seed, progress=False).edges.pvalue.tolist()
+        cp.discover(
+            frame.head(80), "pc", test=test, alpha=0.9, max_depth=0, seed=seed, progress=False
+        ).edges.pvalue.tolist()
         for seed in (0, 0, 1)
     )
     assert first == second != other

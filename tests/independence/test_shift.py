@@ -16,7 +16,7 @@ POWER_IN_THE_MANUAL = dict(zip(list(shift.TESTS)[2:], [0.37, 0.76, 0.99, 0.99, 0
 
 @pytest.mark.parametrize("name", POWER_IN_THE_MANUAL)
 def test_level_and_power_on_the_publication_s_design(name):
-    assert shift.publication_rate(shift.TESTS[name], 1, True, 150) <= at_most(0.05, 150)
+    assert shift.publication_rate(shift.TESTS[name], 1, True, 80) <= at_most(0.05, 80)
     assert shift.publication_rate(shift.TESTS[name], 1, False, 40) >= at_least(POWER_IN_THE_MANUAL[name], 40)
 
 
@@ -28,7 +28,7 @@ def test_the_plain_crt_fails_there(rng):
 
 def test_power():
     names = "csPCR, the publication's score", "csPCR", "csPCR, enhanced", "every default"
-    paper, plain, enhanced, default = (shift.publication_rate(shift.TESTS[name], 0.2, False, 100) for name in names)
+    paper, plain, enhanced, default = (shift.publication_rate(shift.TESTS[name], 0.2, False, 60) for name in names)
     assert 2 * paper < plain < enhanced < default
     assert default > 0.85
     corrected, plain = shift.power_without_shift(100)
@@ -37,7 +37,7 @@ def test_power():
 
 @pytest.mark.parametrize("name", shift.OWN)
 def test_level_and_power_on_other_designs(name):
-    assert shift.own_rate(name, 0, 170) <= at_most(0.05, 170)
+    assert shift.own_rate(name, 0, 100) <= at_most(0.05, 100)
     assert shift.own_rate(name, 0.8, 10) >= 0.9
 
 

@@ -20,8 +20,8 @@ from ci_plugins.independence.runner import Runner
 both_algorithms = pytest.mark.parametrize("algorithm", ["pc", "fci"])
 
 
-def discover(frame, *arguments, **options):
-    return cp.discover(frame, *arguments, progress=False, **options)
+def discover(frame, algorithm="pc", test="regression_ci", **options):
+    return cp.discover(frame, algorithm, test, progress=False, **options)
 
 
 class WithoutShortcuts(cp.RegressionCI):
@@ -50,6 +50,12 @@ def test_column_order_and_shortcuts_change_nothing(algorithm, seed):
         found.edges, discover(frame.sample(frac=1, axis=1, random_state=1), algorithm, alpha=0.05).edges
     )
     pd.testing.assert_frame_equal(found.edges, discover(frame, algorithm, WithoutShortcuts(frame), alpha=0.05).edges)
+
+
+@both_algorithms
+def test_nor_does_column_order_with_the_crt(algorithm):
+    one, other = (discover(frame, algorithm, "model_x_crt").edges for frame in (messy(0), messy(0).iloc[:, ::-1]))
+    pd.testing.assert_frame_equal(one, other)
 
 
 @both_algorithms
@@ -207,7 +213,7 @@ def test_a_hub_stops_the_search_with_advice(rng, monkeypatch):
 
 
 def test_the_progress_bar(collider, capsys):
-    cp.discover(collider)
+    cp.discover(collider, "pc")
     assert "Skeleton, depth 1" in capsys.readouterr().err
 
 

@@ -11,12 +11,12 @@ from benchmarks.designs import causal_order, random_dag
 from tests.search.true_pag import true_pag
 
 
-def oracle_search(dag, n_observed=None, **options):
+def oracle_search(dag, n_observed=None, algorithm="pc", **options):
     """The first columns are observed. The cells are noise, and only set the order of ties."""
     graph, n_observed = nx.DiGraph(dag), n_observed or len(dag)
     frame = pd.DataFrame(np.random.default_rng(dag.sum()).normal(size=(20, n_observed))).add_prefix("v")
     return cp.discover(
-        frame, test=lambda x, y, z: float(nx.is_d_separator(graph, x, y, set(z))), progress=False, **options
+        frame, algorithm, lambda x, y, z: float(nx.is_d_separator(graph, x, y, set(z))), progress=False, **options
     )
 
 

@@ -39,18 +39,18 @@ def test_it_orients_nothing(algorithm, kind, survey):
 def test_a_few_shared_rows_erase_no_edge(test, survey, rng):
     survey.loc[:7, "b"] = rng.normal(size=8)
     survey["y"] += survey.b.fillna(0)
-    assert cp.discover(survey, test=test, progress=False).skeleton.y.tolist() == [True, True, False]
+    assert cp.discover(survey, "pc", test, progress=False).skeleton.y.tolist() == [True, True, False]
 
 
 def test_its_effect_is_unknown_and_not_zero(survey):
-    assert cp.effect_confidence_set(survey, "a", "b", n_searches=5, progress=False).width == np.inf
+    assert cp.effect_confidence_set(survey, "a", "b", algorithm="pc", n_searches=5, progress=False).width == np.inf
 
 
 def test_a_nearly_empty_column(rng):
     frame = pd.DataFrame(rng.random((1000, 60)) < 0.2).add_prefix("flag").assign(lab=np.nan)
     frame.loc[:3, "lab"] = rng.normal(size=4)
     frame.loc[2:5, "other"] = rng.normal(size=4)
-    found = cp.discover(frame, progress=False)
+    found = cp.discover(frame, "pc", progress=False)
     assert not found.skeleton[["lab", "other"]].any(axis=None)
     assert found.edges.pvalue.notna().all()
     assert [(own.kind, *own.columns) for own in found.findings] == [("nearly_empty", "lab"), ("nearly_empty", "other")]

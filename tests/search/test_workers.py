@@ -59,11 +59,11 @@ def arrivals(folder):
 
 
 def test_any_n_jobs_gives_the_same_results(tmp_path):
-    alone = cp.discover(FRAME, "fci", progress=False)
+    alone = cp.discover(FRAME, "fci", "regression_ci", progress=False)
     shared = cp.discover(FRAME, "fci", travelling(tmp_path, False), n_jobs=2, progress=False)
     assert 1 <= len(arrivals(tmp_path)) == len(set(arrivals(tmp_path)))
     pd.testing.assert_frame_equal(alone.edges, shared.edges)
-    alone, shared = (cp.discover(FRAME, n_jobs=n, progress=False) for n in (1, 2))
+    alone, shared = (cp.discover(FRAME, "pc", n_jobs=n, progress=False) for n in (1, 2))
     pd.testing.assert_frame_equal(alone.stability(5), shared.stability(5))
     pair = FRAME.select_dtypes(float).columns[:2]
     pd.testing.assert_frame_equal(*(found.effect(*pair, n_searches=5).structures for found in (alone, shared)))
@@ -71,7 +71,7 @@ def test_any_n_jobs_gives_the_same_results(tmp_path):
 
 def test_threads_give_the_same_results(monkeypatch):
     monkeypatch.setattr(workers, "_ROWS_FOR_THREADS", 0)
-    alone, shared = (cp.discover(FRAME, n_jobs=n, progress=False) for n in (1, 3))
+    alone, shared = (cp.discover(FRAME, "pc", n_jobs=n, progress=False) for n in (1, 3))
     pd.testing.assert_frame_equal(alone.edges, shared.edges)
     pd.testing.assert_frame_equal(alone.stability(4), shared.stability(4))
 
@@ -79,15 +79,15 @@ def test_threads_give_the_same_results(monkeypatch):
 def test_threads_leave_blas_as_they_found_it(monkeypatch):
     monkeypatch.setattr(workers, "_ROWS_FOR_THREADS", 0)
     with threadpool_limits(2, "blas"):
-        cp.discover(FRAME.iloc[:, :10], n_jobs=3, progress=False).stability(24)
+        cp.discover(FRAME.iloc[:, :10], "pc", n_jobs=3, progress=False).stability(24)
         assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {2}
 
 
 def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options, local_directory=tmp_path) as cluster, Client(cluster), joblib.parallel_config("dask"):
-        shared = cp.discover(FRAME, test=travelling(tmp_path, True), n_jobs=2, progress=False)
+        shared = cp.discover(FRAME, "pc", travelling(tmp_path, True), n_jobs=2, progress=False)
     assert (tmp_path / "killed").exists()
     # When the table goes out again for the new worker, the scheduler may hand a copy to the survivor too.
     assert 2 <= len(set(arrivals(tmp_path))) <= len(arrivals(tmp_path)) <= 8
-    pd.testing.assert_frame_equal(cp.discover(FRAME, progress=False).edges, shared.edges)
+    pd.testing.assert_frame_equal(cp.discover(FRAME, "pc", "regression_ci", progress=False).edges, shared.edges)

@@ -93,7 +93,7 @@ def spline_rates():
 
 
 def graphs(folder):
-    header("Skeleton F1", "Spline CRT", "RegressionCI", "RCIT")
+    header("Skeleton F1, by PC", "Spline CRT", "RegressionCI", "RCIT")
     tables = {"five nonlinear graphs, 20 × 1,000": [designs.nonlinear_graph(20, 1000, seed) for seed in range(5)]}
     if folder:
         frame = public_table(folder, "sachs")

@@ -27,7 +27,7 @@ def gaussian_table(n_columns, degree, n_rows, seed):
 
 
 def curved_table(n_columns, degree, n_rows, seed):
-    """A third are labels. Half of the links are bent, no noise is Gaussian, and half of the numbers are recorded skewed."""
+    """A third are labels. Half of the links are bent, no noise is Gaussian, and half of the numbers are skewed."""
     rng = np.random.default_rng(seed)
     dag = random_dag(n_columns, degree, rng)
     levels, cells = np.where(rng.permutation(n_columns) < n_columns / 3, rng.integers(2, 5, n_columns), 0), {}

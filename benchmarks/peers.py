@@ -1,4 +1,4 @@
-"""Other tools' searches, with their defaults, on one thread. Each gives its seconds and a graph laid out as `cpdag` does."""
+"""Other tools' searches, with their defaults, on one thread. Each gives its seconds and a CPDAG."""
 
 import subprocess
 import tempfile

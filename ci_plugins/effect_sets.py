@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ci_plugins.effects.equal_variance.analysis import MOST_COLUMNS, EqualVariance
-from ci_plugins.effects.estimand import Estimand
+from ci_plugins.effects.estimand import Estimand, indicator_contrast
 from ci_plugins.effects.record import EffectRecord, Structure
 from ci_plugins.effects.resampled.analysis import Resampled
 from ci_plugins.errors import DataError, OptionError, check_choice, check_share
@@ -78,6 +78,12 @@ class Analysis:
         x, y = self.table.positions([cause, effect])
         if x == y:
             raise OptionError(f"The cause and the effect are the same column, {self.table.names[x]!r}. Name two.")
+        if cause in self.table.indicators:
+            contrast = indicator_contrast(self.table.columns[x], cause, contrast)
+        if effect in self.table.indicators:
+            if outcome_level not in (None, 1):
+                raise OptionError(f"{effect!r} is a level of {self.table.names[y]!r}. Leave out outcome_level.")
+            outcome_level = effect
         return EffectSet(**vars(self.engine.effect(Estimand.of(self.table, x, y, contrast, outcome_level))))
 
 

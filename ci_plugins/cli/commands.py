@@ -3,15 +3,18 @@
 import sys
 import warnings
 from argparse import Namespace
+from contextlib import nullcontext
 
 import pandas as pd
 
 import ci_plugins as cp
 from ci_plugins.cli.inputs import Inputs, check_numbers
 from ci_plugins.cli.outputs import check_outputs, save_edges
+from ci_plugins.numerics.compiled import before_compiling
 from ci_plugins.search.plan import plan_for
 
 _LEAST_SHOWN_SHARE = 0.2  # of the halves, for an edge that the whole table's graph lacks
+_COMPILING = "compiling the loops that this table needs. Later runs reuse them."
 
 
 def run(arguments: Namespace) -> int:
@@ -22,7 +25,8 @@ def run(arguments: Namespace) -> int:
         try:
             check_numbers(arguments)
             check_outputs(arguments)
-            command(arguments)
+            with nullcontext() if vars(arguments).get("quiet") else before_compiling(lambda: _tell("note", _COMPILING)):
+                command(arguments)
         except (cp.CIPluginsError, OSError) as error:
             _tell("error", error)
             return 1
@@ -52,7 +56,7 @@ def _discover(arguments: Namespace) -> None:
 
 def _test(arguments: Namespace) -> None:
     inputs = Inputs.read(arguments, query=[arguments.x, arguments.y, *arguments.given])
-    test = plan_for("ci-plugins test", (), inputs.frame, **inputs.keywords()).test
+    test = plan_for("ci-plugins test", (), inputs.frame, "pc", **inputs.keywords()).test  # which folds no columns
     given = inputs.names(arguments.given)
     result = test.result(arguments.x, arguments.y, given)
     print(f"{arguments.x} against {arguments.y}, given {', '.join(given) or 'nothing'}\n{result}")

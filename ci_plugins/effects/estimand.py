@@ -58,6 +58,15 @@ class Estimand:
         return f"the change in {outcome} when {x.name} is set to {second!r} instead of {first!r}"
 
 
+def indicator_contrast(label: Column, indicator: Any, contrast: Any) -> Any:
+    """An indicator's 1 is its own level. Its 0 is the first of the others, as in a regression on indicators."""
+    levels = next(level for level in label.ordered_levels if level != indicator), indicator
+    if contrast is None:
+        return levels
+    is_of_indicator = isinstance(contrast, tuple | list) and all(level in (0, 1) for level in contrast)
+    return tuple(levels[int(level)] for level in contrast) if is_of_indicator else contrast
+
+
 def _in_order(column: Column) -> tuple[int, ...]:
     return tuple(map(column.levels.index, column.ordered_levels))
 

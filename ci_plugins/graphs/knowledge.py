@@ -101,6 +101,8 @@ def _matrix(names: Names, option: str, pairs: Any) -> np.ndarray:
         if not isinstance(pair, list | tuple | np.ndarray) or len(pair) != 2:
             raise OptionError(f"{option} must be a list of (cause, effect) pairs, but holds {pair!r}.")
         i, j = names.positions(pair)
+        if i == j and option == "forbidden" and pair[0] != pair[1]:  # two indicators of one label
+            continue
         if i == j:
             raise OptionError(f"{option} joins {names.names[i]!r} to itself. Name two different columns.")
         matrix[i, j] = True

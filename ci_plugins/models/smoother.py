@@ -109,7 +109,7 @@ class Smoother:
 
 
 def _further_curves(labels: Sequence[Column], numbers: Sequence[Number], n_rows: int) -> Iterator[np.ndarray]:
-    """The likeliest first: cubic products, a slope for each level, bends along sums and differences, and higher terms."""
+    """The likeliest first: cubic products, each level's slope, bends along sums and differences, and higher terms."""
     smooth = [np.clip(number.shape.smooth, -4, 4) for number in numbers]
 
     def products(degree: int) -> Iterator[np.ndarray]:
@@ -207,7 +207,7 @@ def _features(
 
 @Kernel
 def natural_splines(values: np.ndarray, low: float, high: float, out: np.ndarray) -> None:
-    """Fill the rows of `out`. Each one's second derivative is a triangle on three even knots, so it is linear beyond."""
+    """Fill the rows of `out`. Each one's second derivative is a triangle on three even knots, and 0 beyond."""
     step = max(high - low, 1e-9) / (len(out) + 1)
     for k in range(len(out)):
         middle = low + (k + 1) * step

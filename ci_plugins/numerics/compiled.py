@@ -1,7 +1,7 @@
 """Compile a loop with numba when it is first called, so that importing the package stays cheap."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import update_wrapper
 from typing import Any
 
@@ -32,6 +32,26 @@ class Kernel:
 
     def __call__(self, *arguments: Any) -> Any:
         return (self.compiled or self.compile())(*arguments)
+
+
+@contextmanager
+def before_compiling(action: Callable[[], None]) -> Iterator[None]:
+    """Act once, if some loop is not in numba's cache."""
+    from numba.core import event
+
+    class Listener(event.Listener):
+        has_acted = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.has_acted:
+                self.has_acted = True
+                action()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
 
 
 def _cache_if_possible(dispatcher: Any) -> None:

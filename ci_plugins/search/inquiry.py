@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 _SECONDS_PER_BATCH = 0.25  # the clock only cuts batches for the bar, which changes no answer
+_STRONG = 10  # as a z-score
 
 
 def progress_bar(**options: Any) -> tqdm:
@@ -61,13 +62,24 @@ class Inquiry:
         placed = self.order[queries]
         return self._paced(lambda at: self.test.pvalues(placed[at]), placed)
 
-    def pvalues_of(self, queries: Sequence[Sequence[int]]) -> list[float]:
-        """For queries whose sets differ in size."""
+    def pvalues_of(self, queries: Sequence[Sequence[int]], floor: float = 0.0) -> list[float]:
+        """For queries whose sets differ in size. A p-value under `floor` may be given as that, which is quicker."""
         found, lengths = np.zeros(len(queries)), np.array([len(query) for query in queries], int)
         for length in np.flatnonzero(np.bincount(lengths)):
             chosen = np.flatnonzero(lengths == length)
-            found[chosen] = self.pvalues(np.array([queries[i] for i in chosen]))
+            rows = np.array([queries[i] for i in chosen.tolist()])
+            is_plain = self._are_under(rows, floor)
+            found[chosen[is_plain]], found[chosen[~is_plain]] = floor, self.pvalues(rows[~is_plain])
         return found.tolist()
+
+    def _are_under(self, queries: np.ndarray, floor: float) -> np.ndarray:
+        """Only those that look strongly dependent are tried."""
+        if not floor or (rough := self.rough_dependence(queries)) is None:
+            return np.zeros(len(queries), dtype=bool)
+        found = np.isfinite(rough) & (rough > _STRONG)
+        found[found] = ~self.separates(queries[found], np.full(found.sum(), floor))
+        found[np.flatnonzero(found)[list(self.test.faults_of(self.order[queries[found]]))]] = False
+        return found
 
     def fault_of(self, query: Sequence[int]) -> str | None:
         """The status of a query that was asked, and got no answer."""

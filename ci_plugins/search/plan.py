@@ -18,6 +18,7 @@ from ci_plugins.search.order.proposal import scoring_order
 from ci_plugins.search.run import Search
 from ci_plugins.search.workers import Workers, check_n_jobs
 from ci_plugins.table import Table, Types, as_frame
+from ci_plugins.table.indicators import folded
 
 DEFAULT_TEST = "model_x_crt"
 
@@ -48,6 +49,8 @@ class Plan:
         if isinstance(test, IndependenceTest):
             self.table, self.test = _same_table(frame, test, types, cache_path), test
         else:
+            if algorithm != "pc" and _reads_one_table(test, test_options):
+                frame = folded(Table.of(frame, types))
             self.test = _built(frame, test, types=types, cache_path=cache_path, seed=seed, **test_options)
             self.table = self.test.table
         own = type(self.test)
@@ -99,6 +102,12 @@ def plan_for(caller: str, own: Collection[str], /, *arguments: Any, **keywords: 
         taken = [*KEYWORDS, *(REGISTERED[test].keywords() if isinstance(test, str) and test in REGISTERED else ())]
         refuse_keywords(f"{caller} with this test", sorted(keywords.keys() - {"frame", *taken}), [*own, *taken])
     return Plan(*arguments, **keywords)
+
+
+def _reads_one_table(test: Any, options: Collection[str]) -> bool:
+    """Laws and other rows name the indicators themselves, which must then stay."""
+    is_ours = isinstance(test, str) and test in REGISTERED and REGISTERED[test].agrees_with_scores
+    return is_ours and not {"laws", "unlabeled"} & set(options)
 
 
 def _built(frame: Any, test: Any, **options: Any) -> IndependenceTest:

@@ -74,7 +74,10 @@ class Search:
                 attempts = nearest_separators(
                     inquiry, lambda: skeleton.tried(edges), len(edges), test.runner.least_pvalue
                 )
-                nearest, untested = dict(zip(map(tuple, edges.tolist()), attempts)), skeleton.why_untested
+                nearest, untested = (
+                    {(a, b): own for (a, b), own in zip(edges.tolist(), attempts)},
+                    skeleton.why_untested,
+                )
                 separators |= skeleton.separators
             separators = {(a, b): given for (a, b), given in separators.items() if b not in graph.marks[a]}
             misses = near_misses(inquiry, separators if found else skeleton.marginal_separators() | separators)

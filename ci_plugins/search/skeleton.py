@@ -88,7 +88,7 @@ class Skeleton:
         if len(self.adjacent) > _MOST_LISTED:
             return {}
         absent = np.argwhere(np.triu(~(self.adjacent | self.banned | self.untested), 1))
-        return dict.fromkeys(map(tuple, absent.tolist()), ())
+        return dict.fromkeys(zip(*absent.T.tolist()), ())
 
     def tried(self, pairs: np.ndarray) -> Iterator[Batch]:
         """Every query that these surviving edges went through."""

@@ -11,6 +11,7 @@ from ci_plugins.errors import DataError, listing
 from ci_plugins.table.column import Column
 from ci_plugins.table.kinds import typed_column
 from ci_plugins.table.names import Names
+from ci_plugins.table.near_copies import near_copies
 from ci_plugins.table.table import Table, Types, as_frame, declared_kinds
 
 RARE_LEVEL_ROWS = 5
@@ -23,7 +24,8 @@ MISSING_MARKS = ("?", "*", "-", ".", "", "na", "n/a", "nan", "null", "#n/a")
 class Finding:
     """One remark on a table.
 
-    `kind` is error, constant, duplicate, determined, nearly_empty, rare_levels, missing, missing_mark or spelling.
+    `kind` is error, constant, duplicate, determined, derived, folded, nearly_empty, rare_levels, missing,
+    missing_mark or spelling.
     """
 
     kind: str
@@ -48,7 +50,12 @@ def diagnose(data: Any, types: Types = None) -> list[Finding]:
 
 
 def findings(table: Table) -> list[Finding]:
-    found = [
+    found = []
+    for label in dict.fromkeys(table.indicators.values()):
+        names = tuple(name for name, own in table.indicators.items() if own == label)
+        message = f"The indicators {listing(names)} are folded into one label, {label!r}. Declare one to keep them."
+        found.append(Finding("folded", names, message))
+    found += [
         Finding(kind, (column.name,), f"Column {column.name!r} {remark}")
         for column in table.columns
         for kind, remark in _remarks(column)
@@ -61,6 +68,11 @@ def findings(table: Table) -> list[Finding]:
         elif z < x:
             message = f"Columns {pair[0]!r} and {pair[1]!r} are duplicates, up to units or coding. Drop one."
             found.append(Finding("duplicate", pair, message))
+    for group in near_copies(table):
+        names = tuple(table.names[j] for j in group)
+        how = "are near copies" if len(names) == 2 else "nearly determine one another"
+        message = f"Columns {listing(names)} {how}, so the data may not tell whose an edge is."
+        found.append(Finding("derived", names, message))
     return found
 
 

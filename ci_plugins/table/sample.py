@@ -65,7 +65,7 @@ class Sample:
         return np.random.default_rng([seed, int.from_bytes(digest[:16], "little")])
 
     def uniforms(self, salts: Sequence[int]) -> np.ndarray:
-        """For each salt, a number from 0 to 1 for each row. It looks random, and follows the row if the rows are sorted."""
+        """For each salt, a number from 0 to 1 for each row. It looks random, and stays with the row in any order."""
         tags = np.zeros(self.table.n_rows, np.uint64)
         for column in self.table.columns:
             tags += scrambled(column.bits ^ np.uint64(column.essence))

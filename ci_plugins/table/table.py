@@ -38,10 +38,20 @@ def as_frame(data: Any, role: str = "The table") -> pd.DataFrame:
 
 
 class Table(Names):
-    """Typed columns of one length. `declared` holds the positions of those whose type the user gave."""
+    """Typed columns of one length. `declared` holds the positions of those whose type the user gave.
 
-    def __init__(self, columns: Sequence[Column], declared: Collection[int] = ()) -> None:
+    `indicators` gives, for each indicator that was folded into a label, that label's name.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        declared: Collection[int] = (),
+        indicators: Mapping[Hashable, Hashable] | None = None,
+    ) -> None:
         super().__init__(column.name for column in columns)
+        self.indicators = dict(indicators or {})
+        self._positions.update({own: self._positions[label] for own, label in self.indicators.items()})
         self.columns = tuple(columns)
         self.declared = declared
         self.n_rows = len(columns[0])

@@ -70,7 +70,7 @@ def _may_join(no_collider: np.ndarray, child: int, family: np.ndarray, parent: i
 
 @Kernel
 def reselect(scores: Scores, rules: Rules, state: State, place: int, leaving: int) -> None:
-    """The parents of the column at `place`: from its present ones, less `leaving`, make the best change until none gains."""
+    """From the parents of the column at `place`, less `leaving`, make the best change until none gains."""
     (order, families, own_values), (keys, values, tags) = state, (scores.keys, scores.values, scores.tags)
     (allowed, required, _, no_collider), child, mask = rules, order[place], len(keys) - 1
     family = families[child]
@@ -101,7 +101,7 @@ def reselect(scores: Scores, rules: Rules, state: State, place: int, leaving: in
 def _slide(
     scores: Scores, rules: Rules, state: State, start: int, goal: int, kept: State, changed: np.ndarray
 ) -> tuple[float, int]:
-    """Swap the column at `start` towards `goal`, as far as the rules let it. Return the best gain on the way, and its place.
+    """Swap the column at `start` towards `goal` while the rules let it. Return the best gain, and its place.
 
     A swap changes parents only if one leaves, or the newcomer helps. `kept` gets the families as they were.
     """

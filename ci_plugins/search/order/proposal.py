@@ -127,7 +127,7 @@ class Proposal:
         return a in self.state.parents(b) or b in self.state.parents(a)
 
     def question(self, a: int, b: int) -> tuple[int, int, tuple[int, ...]]:
-        """What the graph says of a pair with no edge: the earlier is independent of the later, given that one's parents."""
+        """Of a pair with no edge, the earlier is independent of the later, given that one's parents."""
         first, second = sorted((a, b), key=self.state.order.tolist().index)
         return first, second, tuple(self.state.parents(second).tolist())
 
@@ -161,7 +161,7 @@ class Proposal:
         self.state.values[child] = score_of(self.scores, child, parents)
 
     def _marginal_strengths(self) -> np.ndarray:
-        """A chi-squared statistic for each pair, less its degrees of freedom, rounded so that rounding breaks no tie."""
+        """A chi-squared statistic for each pair, less its degrees of freedom, with no digits that could break a tie."""
         gram, starts = self.scores.terms.gram, self.scores.terms.starts
         members = np.repeat(np.arange(self.size), np.diff(starts))
         strengths = np.zeros((self.size, self.size))

@@ -30,7 +30,9 @@ class OrderSearch:
         for a, b in self.untested:
             barred[a, b] = barred[b, a] = True
         if is_constant.any():
-            inquiry.pvalues_of([(j, (j + 1) % len(table)) for j in np.flatnonzero(is_constant) if len(table) > 1])
+            inquiry.pvalues_of(
+                [(j, (j + 1) % len(table)) for j in np.flatnonzero(is_constant).tolist() if len(table) > 1]
+            )
         inquiry.begin("Searching orders", None)
         proposal = Proposal(scores_of(table, inquiry.order.tolist(), alpha), knowledge, barred)
         proposal.search()

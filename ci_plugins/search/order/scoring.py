@@ -45,7 +45,7 @@ class Prices(NamedTuple):
 
     @classmethod
     def of(cls, n_rows: int, alpha: float) -> "Prices":
-        """log n for each coefficient and each edge. A larger alpha than usual lowers both, down to the test's own bar."""
+        """log n for each coefficient and each edge. A larger alpha than usual lowers both, to the test's own bar."""
         usual, bar, price = chdtri(1, _USUAL_ALPHA), chdtri(1, alpha), math.log(max(n_rows, 30))
         if bar < usual:
             price = max(price * (bar / usual) ** 1.5, bar / 2)

@@ -19,6 +19,8 @@ _LARGEST_SET = 3  # of neighbours, in a challenge
 _N_CHALLENGERS = 2
 _BEYOND_DOUBT = 0.08  # a gain for each row that no misfit of the score is likely to explain
 _MOST_ROUNDS = 4
+_LONG_TABLE = 4000  # rows, past which a p-value that is plainly under the next is not worked out
+_LEAST_PVALUE = 1e-9
 _PATIENCE = 6  # searches in a row that find no sparser graph, after which a round tries no more
 
 
@@ -31,6 +33,8 @@ class Trial:
         self._survived: dict[Pair, Attempt] = {}  # each edge's nearest challenger
         self._answers: dict[Question, Attempt] = {}
         self._challenged: set[Question] = set()
+        is_long = proposal.scores.prices.n_rows > _LONG_TABLE
+        self._floor = min(_LEAST_PVALUE, self.alpha / proposal.size**2) if is_long else 0.0
 
     def run(self, challenges: bool = True) -> None:
         self._prune()
@@ -166,7 +170,9 @@ class Trial:
         questions = list(questions)
         fresh = [question for question in dict.fromkeys(questions) if question not in self._answers]
         rows = [(a, b, *given) for a, b, given in fresh]
-        self._answers.update((own, Attempt(p, own[2])) for own, p in zip(fresh, self.inquiry.pvalues_of(rows)))
+        self._answers.update(
+            (own, Attempt(p, own[2])) for own, p in zip(fresh, self.inquiry.pvalues_of(rows, self._floor))
+        )
         found = [self._answers[question] for question in questions]
         for i, (a, b, given) in enumerate(questions if falls_back else ()):
             if math.isnan(found[i].pvalue) and given and self.inquiry.fault_of((a, b, *given)) != "determined":

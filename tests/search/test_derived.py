@@ -90,6 +90,7 @@ def test_indicators_with_no_common_stem(regions):
     assert cp.discover(frame, progress=False).names == ("x", "y", "east|north|south|west_coast")
 
 
+@pytest.mark.filterwarnings("ignore:Some queries")
 @pytest.mark.parametrize("options", [{"algorithm": "pc"}, {"types": [None, None, *["binary"] * 4]}])
 def test_indicators_can_be_kept(regions, options):
     assert len(cp.discover(pd.get_dummies(regions), progress=False, **options).names) == 6

@@ -71,14 +71,20 @@ def test_every_edge_passed_alpha(n_rows):
 
 
 def test_the_test_vetoes_what_the_score_proposes():
-    """The noise of a and b grows with c, which makes their plain correlation look far surer than it is."""
-    n_false = 0
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 3)).cumsum(axis=1))
+    found = search(frame, algorithm="order", test=lambda x, y, z: float(2 in (x, y)))
+    assert found.edges[["source", "target"]].to_numpy().tolist() == [[0, 1]]
+
+
+def test_a_common_cause_that_only_the_test_can_see():
+    """c sets the spread of a and b, and not their means."""
+    n_right = 0
     for seed in range(40):
         c, a, b = np.random.default_rng(seed).normal(size=(3, 1000))
         spread = np.where(c > 1.6, 1.0, 0.0)
         frame = pd.DataFrame({"c": spread, "a": a * (0.1 + spread), "b": b * (0.1 + spread)})
-        n_false += search(frame).skeleton.loc["a", "b"]
-    assert n_false <= 40 * 0.15
+        n_right += search(frame).edges.iloc[:, :3].to_numpy().tolist() == [["a", "c", "---"], ["b", "c", "---"]]
+    assert n_right >= 40 * 0.85
 
 
 def test_a_larger_alpha_gives_a_denser_graph():

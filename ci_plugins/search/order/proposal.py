@@ -123,6 +123,21 @@ class Proposal:
             self._set_parents(child, sorted([parent, *parents]))
         return has_room
 
+    def may_reverse(self, parent: int, child: int) -> bool:
+        """Do the two share all other parents, so that the graph would say the same? And does the knowledge agree?"""
+        state, rules = self.state, self.rules
+        if set(state.parents(child).tolist()) != {parent, *state.parents(parent).tolist()}:
+            return False
+        passed = state.order[slice(*np.argsort(state.order)[[parent, child]])]
+        return bool(rules.allowed[parent, child] and not rules.follows[child, passed].any())
+
+    def reverse(self, parent: int, child: int) -> None:
+        order, shared = self.state.order, self.state.parents(parent).tolist()
+        start, end = np.argsort(order)[[parent, child]]
+        order[start : end + 1] = np.roll(order[start : end + 1], 1)
+        self._set_parents(child, shared)
+        self._set_parents(parent, sorted([*shared, child]))
+
     def joins(self, a: int, b: int) -> bool:
         return a in self.state.parents(b) or b in self.state.parents(a)
 

@@ -43,9 +43,10 @@ class Trial:
             if not (self._reorder() or has_changed):
                 break
         for _ in range(_MOST_ROUNDS):
-            if not self._add_missed():
+            if not (grown := self._add_missed()):
                 break
             self._prune()
+            self._turn_blind_edges(grown)
 
     def edges(self) -> Iterator[Question]:
         """Each as (parent, child, the child's other parents)."""
@@ -133,8 +134,8 @@ class Trial:
         doubt = _BEYOND_DOUBT * proposal.scores.prices.n_rows
         return (given for left, given in sorted(found)[:_N_CHALLENGERS] if left < doubt and given != others)
 
-    def _add_missed(self) -> bool:
-        """Test the absent pairs that the score came nearest to taking.
+    def _add_missed(self) -> set[int]:
+        """Test the absent pairs that the score came nearest to taking. Return the columns that gained a parent.
 
         The same data chose them, so one joins only at alpha over the number of pairs.
         """
@@ -160,7 +161,17 @@ class Trial:
                 grown.add(b)
             elif not math.isnan(attempt.pvalue):
                 self.separators[ordered(a, b)] = attempt.given
-        return bool(grown)
+        return grown
+
+    def _turn_blind_edges(self, grown: set[int]) -> None:
+        """The score cannot order what it cannot see. So reverse such an edge if that lets the test remove another."""
+        proposal = self.proposal
+        for parent, child, shared in list(self.edges()):
+            if grown & {parent, child} and proposal.may_reverse(parent, child):
+                questions = [(a, parent, tuple(sorted({child, *shared} - {a}))) for a in shared]
+                if any(attempt.pvalue > self.alpha for attempt in self._ask(questions)):
+                    proposal.reverse(parent, child)
+                    self._prune()
 
     def _ask(self, questions: Iterable[Question], falls_back: bool = True) -> list[Attempt]:
         """Where missing cells or size leave a question unanswered, it may fall back on fewer conditions.

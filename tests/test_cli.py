@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,8 @@ def run(tmp_path, capsys, monkeypatch):
 
     def run(content, command, *arguments):
         Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return main([command, "t.csv", *arguments]), *capsys.readouterr()
+        status, (out, err) = main([command, "t.csv", *arguments]), capsys.readouterr()
+        return status, out, re.sub(".*note: compiling.*\n", "", err)  # which depends on the tests that ran before
 
     return run
 
@@ -223,3 +225,11 @@ def test_a_contrast_between_labels_that_are_one_number(labels, rng, run):
     arguments = "--tiers", "x", "y", "--types", "x=categorical", "--contrast", *labels[:2]
     assert 2 in expected
     assert run(csv(frame), "effect", "x", "y", *arguments) == (0, f"{expected}\n", "")
+
+
+def test_a_first_run_says_that_it_compiles(tmp_path):
+    Path(table := tmp_path / "t.csv").write_text("a,b\n" + "".join(f"{k / 3},{k * k % 7 / 3}\n" for k in range(30)))
+    command = [sys.executable, "-m", "ci_plugins_command", "test", table, "a", "b", "--test", "fisherz"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    first, second = (subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2))
+    assert (first.stderr.count("compiling"), second.stderr, first.stdout) == (1, "", second.stdout)

@@ -19,6 +19,8 @@ from ci_plugins.table import Column
 # above the linear one has only the splines along an index.
 _TIERS = ((0, 0, 0), (0, 0, 0), (0, 2, 200), (4, 2, 200), (7, 3, 200), (13, 5, 200), (25, 7, 200))
 QUADRATIC_TIER = 2
+PAIRS_TIER = 4  # from here on, splines may also run along each sum and difference of two numbers
+_MOST_PAIRED = 4
 _LEAST_INDEX_KNOTS = 6
 TOP_TIER = len(_TIERS) - 1
 _ROWS_PER_FEATURE = 4
@@ -34,12 +36,19 @@ class Curves:
     index, for a function of a sum of many columns.
     """
 
-    def __init__(self, features: np.ndarray, owner: Sequence[int], tier: int, slopes: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        features: np.ndarray,
+        owner: Sequence[int],
+        tier: int,
+        slopes: np.ndarray | None = None,
+        with_pairs: bool = True,
+    ) -> None:
         (n_knots, degree, most), rows = _TIERS[tier], features[1:]
         self.low, self.high = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
         smooth = np.flatnonzero(((rows > self.low) & (rows < self.high)).any(axis=1)).tolist()
         self.directions = np.eye(len(features))[[1 + j for j in smooth] if n_knots else []]
-        if n_knots >= 7 and len(smooth) <= 4:  # and along each sum and difference of two
+        if with_pairs and tier >= PAIRS_TIER and len(smooth) <= _MOST_PAIRED:
             pairs = [one + sign * other for one, other in combinations(self.directions, 2) for sign in (-1, 1)]
             self.directions = np.vstack([self.directions, *pairs])
         self.splines = [_spline_basis(values, n_knots) for values in self.directions @ features]

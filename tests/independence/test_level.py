@@ -168,3 +168,46 @@ def test_the_order_of_the_rows_changes_nothing(title, rng):
                 for own in (frame, frame.sample(frac=1, random_state=rng))
             )
             assert one == pytest.approx(other, rel=1e-4)
+
+
+def of_normals(width, mean):
+    return lambda rng, n: (z := rng.normal(size=(n, width)), mean(z))
+
+
+def durations(rng, n):
+    start, length = rng.uniform(0, 1000, n), rng.uniform(0, 10, n)
+    return np.c_[start, start + length], (length - 5) ** 2 / 5
+
+
+def own_slopes(rng, n):
+    site, z = rng.integers(50, size=n), rng.normal(size=n)
+    return {"site": pd.Categorical(site), "z": z}, rng.normal(size=50)[site] * z
+
+
+ROUGH = {
+    "a product among eleven conditions": of_normals(11, lambda z: z[:, 0] * z[:, 1]),
+    "a product of three": of_normals(3, lambda z: z.prod(axis=1)),
+    "a curve in a small difference": durations,
+    "a slope for each of 50 levels": own_slopes,
+}
+
+
+@pytest.mark.parametrize("name", ROUGH)
+def test_confounding_that_the_usual_curves_miss(name, rng):
+    def pvalue(effect):
+        z, mean = ROUGH[name](rng, 2000)
+        x = mean + rng.normal(size=2000)
+        frame = pd.DataFrame(z).add_prefix("z").assign(x=x, y=mean + effect * (x - mean) + rng.normal(size=2000))
+        return cp.ModelXCRT(frame)("x", "y", list(frame.columns[:-2]))
+
+    assert level([pvalue(0) for _ in range(25)], 0.01) <= at_most(0.01, 25)
+    assert pvalue(0.3) < 0.001
+
+
+def test_the_shift_test_under_a_bend_along_a_difference(rng):
+    def population(mean):
+        a, b, v, x, y = rng.normal(size=(5, 5000))
+        return pd.DataFrame({"a": a + mean, "b": b + mean, "v": v, "x": x + 2 * abs(a - b), "y": y + 2 * abs(a - b)})
+
+    tests = [cp.ShiftCorrectedCRT(population(0), population(0.3).drop(columns="y")) for _ in range(6)]
+    assert level([test("x", "y", ["a", "b"]) for test in tests], 0.01) <= at_most(0.01, 6)

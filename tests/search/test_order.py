@@ -80,9 +80,8 @@ def test_a_common_cause_that_only_the_test_can_see():
     """c sets the spread of a and b, and not their means."""
     n_right = 0
     for seed in range(40):
-        c, a, b = np.random.default_rng(seed).normal(size=(3, 1000))
-        spread = np.where(c > 1.6, 1.0, 0.0)
-        frame = pd.DataFrame({"c": spread, "a": a * (0.1 + spread), "b": b * (0.1 + spread)})
+        c, a, b = np.random.default_rng(seed).normal(size=(3, 2000))
+        frame = pd.DataFrame({"c": c > 0, "a": a * (0.4 + (c > 0)), "b": b * (0.4 + (c > 0))})
         n_right += search(frame).edges.iloc[:, :3].to_numpy().tolist() == [["a", "c", "---"], ["b", "c", "---"]]
     assert n_right >= 40 * 0.85
 

@@ -137,7 +137,9 @@ class Resampled:
     def _advice(self, estimand: Estimand, runs: list[set[Verdict]]) -> str:
         """Zero rests on directions alone if some causal path's edges are there in every graph that gives zero."""
         names, (cause, effect) = estimand.table.names, (estimand.cause, estimand.effect)
-        paths = Counter(causal_path(graph, cause, effect) for graph, run in zip(self.graphs, runs) if run != {ZERO})
+        paths = Counter(
+            causal_path(graph, cause, effect) for graph, run in zip(self.graphs, runs) if run - {ZERO, UNTESTED}
+        )
         doubting = [graph for graph, run in zip(self.graphs, runs) if ZERO in run]
         for path, _ in paths.most_common():
             steps = list(zip(path, path[1:]))

@@ -24,6 +24,7 @@ _FLEXIBLE = 4  # times as many rows for an estimator, which is biased until it h
 _ROWS_PER_CURVE = 2
 _CAUTION = 20  # rows of no evidence that the stake starts with
 _MOST_STAKE = 0.5
+_LEAST_LOG_FACTOR = -10.0  # one row far outside the fit must not wipe out the evidence; it adds e^-10 to that factor
 _ROWS_FOR_A_CHECK = 3000  # past these, a curve too faint to be fitted is too faint to matter
 _LABEL_PRECISION = 0.03  # only enough to keep a separated fit finite: shrinkage would bias both residuals alike
 
@@ -130,4 +131,4 @@ class ResidualBet:
             return np.zeros(rows.stop - rows.start)
         x, y = (end.residuals(rows) for end in self.ends)
         gains = np.clip(np.einsum("in,in->n", x, self._stake @ y) - self._toll, -1e50, 1e50)
-        return gains - gains * gains / 2
+        return np.maximum(gains - gains * gains / 2, _LEAST_LOG_FACTOR)

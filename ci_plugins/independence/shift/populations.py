@@ -9,7 +9,7 @@ import pandas as pd
 
 from ci_plugins.errors import DataError, listing
 from ci_plugins.independence.shift.weights import Weights, check_weights, effective_size, find_weights
-from ci_plugins.models.curves import QUADRATIC_TIER, TOP_TIER, Curves, is_clear, quadratic_matrix
+from ci_plugins.models.curves import PAIRS_TIER, QUADRATIC_TIER, TOP_TIER, Curves, is_clear, quadratic_matrix
 from ci_plugins.models.features import Features, indicators, response_rows
 from ci_plugins.numerics.extrapolation import Extrapolation
 from ci_plugins.numerics.store import FitStore
@@ -145,9 +145,9 @@ class ShiftQuery:
         """
         owner, weights = Features.of([self.both.columns[j] for j in positions]).owner, fit.projector.weights
 
-        def of_tier(tier: int) -> Extrapolation | None:
+        def of_tier(tier: int, with_pairs: bool) -> Extrapolation | None:
             own, others = (part[: 1 + len(owner)] for part in features())
-            curves = Curves(own, owner, tier)
+            curves = Curves(own, owner, tier, with_pairs=with_pairs)
             return Extrapolation.of(curves(own), curves(others), weights) if curves.fits_the_rows else None
 
         def unexplained(candidate: Extrapolation) -> np.ndarray:
@@ -157,11 +157,19 @@ class ShiftQuery:
             return np.average(np.sum(candidate.projector.held_out_residuals(responses) ** 2, axis=0), weights=weights)
 
         n_fitted, reached = responses.shape[1] if weights is None else effective_size(weights), QUADRATIC_TIER
-        for tier in range(QUADRATIC_TIER + 1, TOP_TIER + 1) if owner else ():
-            if tier > reached + 2 or not (higher := self.populations.store.get((*key, tier), partial(of_tier, tier))):
-                break
+        steps = [(tier, False) for tier in range(QUADRATIC_TIER + 1, TOP_TIER + 1)]
+        steps += [(tier, True) for tier in range(PAIRS_TIER, TOP_TIER + 1)]  # last, since they cost much power
+        for step in steps if owner else ():
+            if not reached <= (tier := step[0]) <= reached + 2:
+                continue
+            if not (higher := self.populations.store.get((*key, step), partial(of_tier, *step))):
+                continue
             rank, explained = fit.projector.rank, 1 - unexplained(higher) / unexplained(fit)
-            if is_clear(explained, higher.projector.rank - rank, n_fitted - rank) and loss(higher) < loss(fit):
+            if (
+                higher.projector.rank > rank
+                and is_clear(explained, higher.projector.rank - rank, n_fitted - rank)
+                and loss(higher) < loss(fit)
+            ):
                 fit, reached = higher, tier
         return fit
 

@@ -53,7 +53,7 @@ def find_weights(given: Any, sample: Sample, shared: list[int], source: np.ndarr
         features, n_linear = quadratic_matrix(columns, sample.n, sample.n // 10 if given is None else 0)
         logits, loss = _default_logits(features, n_linear, is_target)
         for tier in range(QUADRATIC_TIER + 1, TOP_TIER) if given is None else ():
-            curves = Curves(features[:n_linear], Features.of(columns).owner, tier)
+            curves = Curves(features[:n_linear], Features.of(columns).owner, tier, with_pairs=False)
             if not curves.fits_the_rows:
                 break
             further = curves(features[:n_linear])

@@ -123,20 +123,23 @@ class Proposal:
             self._set_parents(child, sorted([parent, *parents]))
         return has_room
 
-    def may_reverse(self, parent: int, child: int) -> bool:
-        """Do the two share all other parents, so that the graph would say the same? And does the knowledge agree?"""
-        state, rules = self.state, self.rules
-        if set(state.parents(child).tolist()) != {parent, *state.parents(parent).tolist()}:
-            return False
-        passed = state.order[slice(*np.argsort(state.order)[[parent, child]])]
-        return bool(rules.allowed[parent, child] and not rules.follows[child, passed].any())
+    def move_ahead(self, column: int, other: int) -> bool:
+        """Put a later `column` just before `other`, if the knowledge agrees and the graph then says the same.
 
-    def reverse(self, parent: int, child: int) -> None:
-        order, shared = self.state.order, self.state.parents(parent).tolist()
-        start, end = np.argsort(order)[[parent, child]]
+        An edge between the two can turn only if they share all other parents.
+        """
+        order = self.state.order
+        own, shared = (self.state.parents(j).tolist() for j in (column, other))
+        start, end = np.argsort(order)[[other, column]]
+        turns = set(own) == {other, *shared} and self.rules.allowed[other, column]
+        passed = order[start:end]
+        if start > end or self.rules.follows[column, passed].any() or (not turns and np.isin(own, passed).any()):
+            return False
         order[start : end + 1] = np.roll(order[start : end + 1], 1)
-        self._set_parents(child, shared)
-        self._set_parents(parent, sorted([*shared, child]))
+        if turns:
+            self._set_parents(column, shared)
+            self._set_parents(other, sorted([*shared, column]))
+        return True
 
     def joins(self, a: int, b: int) -> bool:
         return a in self.state.parents(b) or b in self.state.parents(a)

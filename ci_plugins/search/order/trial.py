@@ -33,6 +33,7 @@ class Trial:
         self._survived: dict[Pair, Attempt] = {}  # each edge's nearest challenger
         self._answers: dict[Question, Attempt] = {}
         self._challenged: set[Question] = set()
+        self._moved: set[int] = set()
         is_long = proposal.scores.prices.n_rows > _LONG_TABLE
         self._floor = min(_LEAST_PVALUE, self.alpha / proposal.size**2) if is_long else 0.0
 
@@ -42,11 +43,10 @@ class Trial:
             has_changed = self._challenge()
             if not (self._reorder() or has_changed):
                 break
-        for _ in range(_MOST_ROUNDS):
-            if not (grown := self._add_missed()):
+        for _ in range(2 * _MOST_ROUNDS):
+            if not self._add_missed():
                 break
             self._prune()
-            self._turn_blind_edges(grown)
 
     def edges(self) -> Iterator[Question]:
         """Each as (parent, child, the child's other parents)."""
@@ -134,8 +134,8 @@ class Trial:
         doubt = _BEYOND_DOUBT * proposal.scores.prices.n_rows
         return (given for left, given in sorted(found)[:_N_CHALLENGERS] if left < doubt and given != others)
 
-    def _add_missed(self) -> set[int]:
-        """Test the absent pairs that the score came nearest to taking. Return the columns that gained a parent.
+    def _add_missed(self) -> bool:
+        """Test the absent pairs that the score came nearest to taking.
 
         The same data chose them, so one joins only at alpha over the number of pairs.
         """
@@ -155,23 +155,36 @@ class Trial:
             candidates += [(shortfalls[k], int(others[k]), child) for k in np.argsort(shortfalls, kind="stable")[:2]]
         candidates.sort()
         n_asked = max(N_NEAR_MISSES, sum(shortfall < 0 for shortfall, _, _ in candidates))
-        questions, grown = [proposal.question(a, b) for _, a, b in candidates[:n_asked]], set()
-        for (a, b, _), attempt in zip(questions, self._ask(questions, falls_back=False)):
-            if attempt.pvalue < bar and b not in grown and proposal.add(a, b):
-                grown.add(b)
+        questions, missed = [proposal.question(a, b) for _, a, b in candidates[:n_asked]], []
+        for question, attempt in zip(questions, self._ask(questions, falls_back=False)):
+            if attempt.pvalue < bar:
+                missed.append(question)
             elif not math.isnan(attempt.pvalue):
-                self.separators[ordered(a, b)] = attempt.given
-        return grown
+                self.separators[ordered(*question[:2])] = attempt.given
+        return self._add_direct(missed)
 
-    def _turn_blind_edges(self, grown: set[int]) -> None:
-        """The score cannot order what it cannot see. So reverse such an edge if that lets the test remove another."""
-        proposal = self.proposal
-        for parent, child, shared in list(self.edges()):
-            if grown & {parent, child} and proposal.may_reverse(parent, child):
-                questions = [(a, parent, tuple(sorted({child, *shared} - {a}))) for a in shared]
-                if any(attempt.pvalue > self.alpha for attempt in self._ask(questions)):
-                    proposal.reverse(parent, child)
-                    self._prune()
+    def _add_direct(self, missed: list[Question]) -> bool:
+        """The score cannot order what it cannot see. So a column linked to one end may explain a missed link.
+
+        It then moves ahead, to be a parent in the next round. Each child gains at most one parent in a round.
+        """
+        links, direct, has_moved = {ordered(a, b) for a, b, _ in (*missed, *self.edges())}, [], False
+        for a, b, given in missed:
+            n_links = {c: (ordered(a, c) in links) + (ordered(b, c) in links) for c in range(self.proposal.size)}
+            thirds = [c for c, count in n_links.items() if count and c not in (a, b, *given)]
+            thirds = sorted(thirds, key=lambda c: -n_links[c])[:_N_CHALLENGERS]
+            attempts = self._ask([(a, b, tuple(sorted((*given, c)))) for c in thirds], falls_back=False)
+            third = next((c for c, attempt in zip(thirds, attempts) if attempt.pvalue > self.alpha), None)
+            if third is not None and third not in self._moved and self.proposal.move_ahead(third, b):
+                self._moved.add(third)
+                has_moved = True
+            else:
+                direct.append((third is not None, a, b))
+        grown: set[int] = set()
+        for _, a, b in () if has_moved else sorted(direct, key=lambda edge: edge[0]):
+            if b not in grown and self.proposal.add(a, b):
+                grown.add(b)
+        return has_moved or bool(grown)
 
     def _ask(self, questions: Iterable[Question], falls_back: bool = True) -> list[Attempt]:
         """Where missing cells or size leave a question unanswered, it may fall back on fewer conditions.

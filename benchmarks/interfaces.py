@@ -29,7 +29,7 @@ SIZES = {"small": (8, 500), "large": (20, 20_000)}
 TESTS = {
     "`regression_ci`": ("regression_ci", {}),
     "`model_x_crt`": ("model_x_crt", {}),
-    "`model_x_crt`, splines": ("model_x_crt", {"learner": "spline"}),
+    "`model_x_crt`, linear": ("model_x_crt", {"learner": "linear"}),
     "`e_value`": ("e_value", {}),
     "`shift_crt`": ("shift_crt", {}),
     "Fisher z (wrong on labels)": ("fisherz", {}),
@@ -116,12 +116,11 @@ def scale():
 
 def workers():
     header("Search", "One worker", "Two", "Ratio")
-    spline = {"test": "model_x_crt", "learner": "spline"}
-    for shape, options in (((20, 2000), {}), ((100, 100_000), {}), ((100, 3000), spline)):
+    for shape, options in (((20, 2000), {}), ((50, 50_000), {}), ((100, 3000), {"algorithm": "pc"})):
         frame = mixed_table(*shape, 1)[0]
         one, two = (best_time(partial(cp.discover, frame, n_jobs=n, progress=False, **options))[0] for n in (1, 2))
         row(
-            f"{'spline CRT' if options else 'RegressionCI'}, {shape[0]} × {shape[1]:,}",
+            f"{'PC' if options else 'the default'}, {shape[0]} × {shape[1]:,}",
             duration(one),
             duration(two),
             f"{one / two:.2f}x",

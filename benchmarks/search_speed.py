@@ -5,33 +5,28 @@ A folder of public tables (auto-mpg.tsv and others) may be given as the argument
 
 import contextlib
 import io
-import subprocess
 import sys
-import tempfile
 import warnings
-from pathlib import Path
 
-import numpy as np
 from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
 
 import ci_plugins as cp
 from benchmarks.designs import mixed_table, public_table, skeleton_f1
+from benchmarks.peers import run_r
 from benchmarks.timing import best_time, duration, header, row
 
 PUBLIC = ("auto-mpg", "credit-approval", "student-performance", "sachs", "adult")
 
 
 def bnlearn(frame):
-    labels = [name for name, kind in cp.RegressionCI(frame).types.items() if kind != "continuous"]
-    written = frame.assign(**{name: frame[name].map("L{}".format, na_action="ignore") for name in labels})
-    with tempfile.TemporaryDirectory() as folder:
-        written.to_csv(f"{folder}/table.csv", index=False)
-        command = ["Rscript", Path(__file__).with_name("bnlearn.R"), f"{folder}/table.csv"]
-        seconds, *arcs = subprocess.check_output(command, text=True).split()
-    adjacent = np.zeros((frame.shape[1],) * 2, dtype=bool)
-    adjacent[tuple(np.array(arcs, int).reshape(2, -1))] = True
-    return float(seconds), adjacent | adjacent.T
+    seconds, arcs = run_r("bnlearn.R", frame)
+    return seconds, arcs | arcs.T
+
+
+def tabu(frame):
+    seconds, arcs = run_r("tabu.R", frame)
+    return seconds, arcs | arcs.T
 
 
 def host_pc(frame):
@@ -60,10 +55,12 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     header("Table", "`discover`", "Peer", "Ratio")
     for shape in ((20, 2000), (50, 5000), (100, 10000)):
-        for seed in (1, 2):
-            compare(f"mixed, {shape[0]} × {shape[1]:,}, seed {seed}", *mixed_table(*shape, seed), "bnlearn", bnlearn)
-    compare("Gaussian, 100 × 2,000", *mixed_table(100, 2000, 1, 0), "causal-learn `pc`", host_pc)
+        compare(f"mixed, {shape[0]} × {shape[1]:,}", *mixed_table(*shape, 1), "`pc.stable`", bnlearn)
+    gaussian = mixed_table(100, 2000, 1, 0)
+    compare("Gaussian, 100 × 2,000", *gaussian, "causal-learn `pc`", host_pc)
+    compare(
+        "the same, PC with RegressionCI", *gaussian, "causal-learn `pc`", host_pc, algorithm="pc", test="regression_ci"
+    )
     compare("Gaussian, 30 × 2,000, FCI", *mixed_table(30, 2000, 1, 0), "causal-learn `fci`", host_fci, algorithm="fci")
     for name in PUBLIC if sys.argv[1:] else ():
-        title, depth = (f"{name}, ours with `max_depth=2`", 2) if name == "adult" else (name, None)
-        compare(title, public_table(sys.argv[1], name), None, "bnlearn", bnlearn, max_depth=depth)
+        compare(name, public_table(sys.argv[1], name), None, "`tabu`", tabu)

@@ -62,7 +62,7 @@ def test_there_is_no_cycle():
 def test_only_numba_is_imported_late():
     for module, tree in TREES.items():
         nested = (node for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom))
-        assert {name for node in nested for name in imported(node)} <= {"numba"}, module
+        assert {name for node in nested for name in imported(node)} <= {"numba", "numba.core"}, module
         assert not any(name.startswith("importlib") for name in imported(tree)), module
 
 

@@ -229,7 +229,7 @@ def test_a_contrast_between_labels_that_are_one_number(labels, rng, run):
 
 def test_a_first_run_says_that_it_compiles(tmp_path):
     Path(table := tmp_path / "t.csv").write_text("a,b\n" + "".join(f"{k / 3},{k * k % 7 / 3}\n" for k in range(30)))
-    command = [sys.executable, "-m", "ci_plugins_command", "test", table, "a", "b", "--test", "fisherz"]
+    command = [sys.executable, "-m", "ci_plugins_command", "test", table, "a", "b", "--test", "regression_ci"]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     first, second = (subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2))
     assert (first.stderr.count("compiling"), second.stderr, first.stdout) == (1, "", second.stdout)

@@ -179,11 +179,13 @@ class Trial:
                 self._moved.add(third)
                 has_moved = True
             else:
-                direct.append((third is not None, a, b))
+                direct.append((third, a, b))
         grown: set[int] = set()
-        for _, a, b in () if has_moved else sorted(direct, key=lambda edge: edge[0]):
+        for third, a, b in () if has_moved else sorted(direct, key=lambda edge: edge[0] is not None):
             if b not in grown and self.proposal.add(a, b):
                 grown.add(b)
+                if third is not None:  # a child of both can move only now, and the new edge then fails its test
+                    self.proposal.move_ahead(third, b)
         return has_moved or bool(grown)
 
     def _ask(self, questions: Iterable[Question], falls_back: bool = True) -> list[Attempt]:

@@ -50,6 +50,10 @@ class Knowledge:
     def barred(self) -> np.ndarray:
         return self.later | self.forbidden
 
+    def tells_apart(self, group: list[int]) -> bool:
+        """Does it put one of these columns before another?"""
+        return bool((self.later | self.required)[np.ix_(group, group)].any())
+
     def why_barred(self, a: int, b: int) -> Reason:
         return Reason("{} is in a later tier" if self.later[a, b] else "{} --> {} is forbidden", (a, b))
 

@@ -18,6 +18,8 @@ def explain(search: Search, record: SearchRecord, result_of: Callable[[list[int]
     def outcome(query: Sequence[int]) -> str:
         listed = ", ".join(sorted(str(names[j]) for j in query[2:])) or "nothing"
         result = result_of(list(query))
+        if result.status != "ok":
+            return f"given {listed}, where it has {result.calibration}"
         return f"given {listed} (p = {format_log(result.log_pvalue)}, on {result.n_used:,} rows)"
 
     if b not in graph.marks[a]:

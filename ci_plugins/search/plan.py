@@ -50,7 +50,8 @@ class Plan:
             self.table, self.test = _same_table(frame, test, types, cache_path), test
         else:
             if algorithm != "pc" and _reads_one_table(test, test_options):
-                frame = folded(Table.of(frame, types))
+                frame = Table.of(frame, types)
+                frame = folded(frame, Knowledge.of(frame, tiers, required).tells_apart)
             self.test = _built(frame, test, types=types, cache_path=cache_path, seed=seed, **test_options)
             self.table = self.test.table
         own = type(self.test)

@@ -79,6 +79,10 @@ class Search:
                     skeleton.why_untested,
                 )
                 separators |= skeleton.separators
+                if found and skeleton.restored:
+                    restored = {pair: own for pair, own in found.trial.nearest().items() if pair in skeleton.restored}
+                    found.trial.overruled |= {pair: nearest[pair] for pair in restored}
+                    nearest |= restored
             separators = {(a, b): given for (a, b), given in separators.items() if b not in graph.marks[a]}
             misses = near_misses(inquiry, separators if found else skeleton.marginal_separators() | separators)
         dag = (
@@ -118,6 +122,8 @@ class Search:
         if self.allows_hidden_causes and self.max_depth != 0:
             pools = possible_separators(skeleton)
             skeleton.prune("Hidden causes", lambda: pools, 1)
+        if start is not None:
+            skeleton.reconnect(start.parents)
         return skeleton
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.graphs.triples import Given
@@ -36,6 +37,7 @@ class Skeleton:
         self._most_sets = np.inf
         self._forecast = Forecast(max_depth)
         self.adjacent = ~self.banned & ~np.eye(len(self.banned), dtype=bool)
+        self.restored: set[Pair] = set()
         self.steps: list[tuple[Pools, int]] = []
         self.separators: dict[Pair, tuple[int, ...]] = {}  # the empty set, which most pairs have, is left out
 
@@ -48,6 +50,18 @@ class Skeleton:
             self.adjacent[child, own] = self.adjacent[own, child] = True
         self._set_aside(untested)
         self._separator_at_start, self._most_sets, self.inquiry.most_tries = separator, _MOST_SETS, _MOST_TRIES
+
+    def reconnect(self, parents: list[list[int]]) -> None:
+        """Restore each edge of the DAG whose ends are dependent, and now have no path between them.
+
+        No true graph looks like that. It happens when a total and its parts each remove the other's edge.
+        """
+        parts = connected_components(self.adjacent)[1]
+        lost = [ordered(a, b) for b, own in enumerate(parents) for a in own if parts[a] != parts[b]]
+        for (a, b), pvalue in zip(lost, self.inquiry.pvalues_of(lost)):
+            if pvalue < self.inquiry.alpha / len(parts) ** 2:
+                self.adjacent[a, b] = self.adjacent[b, a] = True
+                self.restored.add((a, b))
 
     def is_too_deep(self, pool_sizes: np.ndarray, size: int) -> bool:
         return size > 1 and count_sets(pool_sizes, size) > self._most_sets

@@ -70,7 +70,7 @@ def findings(table: Table) -> list[Finding]:
             found.append(Finding("duplicate", pair, message))
     for group in near_copies(table):
         names = tuple(table.names[j] for j in group)
-        how = "are near copies" if len(names) == 2 else "nearly determine one another"
+        how = "are near copies" if len(names) == 2 else "determine one another, or nearly"
         message = f"Columns {listing(names)} {how}, so the data may not tell whose an edge is."
         found.append(Finding("derived", names, message))
     return found

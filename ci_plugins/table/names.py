@@ -1,6 +1,6 @@
 """The lookup of columns by name or position."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,12 @@ class Names:
         self._takes_positions = not all(map(_is_integer, self.names))
         self._positions: dict[Hashable, int] = {j: j for j in range(len(self.names) * self._takes_positions)}
         self._positions.update((name, j) for j, name in enumerate(self.names))
+
+    def answer_like(self, former: "Names", renamed: Mapping[Hashable, Hashable]) -> None:
+        """Let every name and position of `former` still mean its column, which may be `renamed` here."""
+        own = {name: j for j, name in enumerate(self.names)}
+        names = [renamed.get(name, name) for name in former.names]
+        self._positions = {key: own[names[j]] for key, j in former._positions.items()} | own
 
     def position(self, key: Key) -> int:
         try:

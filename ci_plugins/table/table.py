@@ -51,7 +51,6 @@ class Table(Names):
     ) -> None:
         super().__init__(column.name for column in columns)
         self.indicators = dict(indicators or {})
-        self._positions.update({own: self._positions[label] for own, label in self.indicators.items()})
         self.columns = tuple(columns)
         self.declared = declared
         self.n_rows = len(columns[0])

@@ -99,3 +99,41 @@ def test_indicators_can_be_kept(regions, options):
 def test_rare_flags_that_happen_not_to_meet_stay_apart():
     frame = pd.DataFrame({f"has_{k}": np.arange(N) % 50 == k for k in range(3)})
     assert len(cp.discover(frame, progress=False).names) == 3
+
+
+@pytest.mark.filterwarnings("ignore:Some queries")
+def test_an_exact_total_is_a_collider():
+    for seed in range(10):
+        u, v, noise = np.random.default_rng(seed).normal(size=(3, 1000))
+        found = cp.discover(pd.DataFrame({"u": u, "v": v, "total": u + v, "y": u + v + noise}), progress=False)
+        assert found.edges.iloc[:, :3].to_numpy().tolist() == [
+            ["total", "y", "-->"],
+            *([j, "total", "-->"] for j in "uv"),
+        ]
+
+
+@pytest.mark.parametrize("design", [total, shares, other_unit, typo])
+def test_nor_does_a_derived_column_under_fci(design):
+    for seed in range(5):
+        found = cp.discover(design(np.random.default_rng(seed))[0], "fci", progress=False)
+        assert found.skeleton.any().all()
+        assert (found.edges.pvalue <= 0.01).all()
+
+
+def test_true_and_false_as_text_and_positions_in_the_given_table(regions, rng):
+    frame = pd.get_dummies(regions.region, prefix="r").astype(str).assign(x=regions.x, y=regions.y, u=rng.random(N))
+    found = cp.discover(frame, required=[(6, 4)], progress=False)
+    assert found.names == ("r", "x", "y", "u")
+    assert found.explain(6, 4).startswith("u --> x")
+
+
+@pytest.mark.parametrize(("stem", "options"), [("is", {}), ("x", {"tiers": ["x_male", "x_pregnant"]})])
+def test_flags_that_exclude_each_other_are_no_label(stem, options, rng):
+    is_male = rng.random(N) < 0.5
+    frame = pd.DataFrame({f"{stem}_male": is_male, f"{stem}_pregnant": ~is_male & (rng.random(N) < 0.3)})
+    assert len(cp.discover(frame, progress=False, **options).edges) == 1
+
+
+def test_numbered_indicators_beside_a_flag_that_groups_them(rng):
+    frame = pd.get_dummies(region := rng.integers(1, 10, N)).add_prefix("reg66").assign(south66=region > 6)
+    assert len(cp.discover(frame, progress=False).names) == 2

@@ -139,3 +139,13 @@ def test_the_default_suits_the_test():
         test: search(frame, test=test).plan.search.algorithm for test in ("regression_ci", "e_value", "fisherz")
     }
     assert defaults == {"regression_ci": "order", "e_value": "pc", "fisherz": "pc"}
+
+
+def test_a_column_that_only_some_rows_have_takes_no_edge_away():
+    """The day of a death is known only for the dead, and for a few by mistake."""
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        age = rng.normal(size=1600)
+        dead = age + rng.logistic(size=1600) > 1.5
+        day = np.where(dead | (np.arange(1600) < 5), rng.uniform(1, 30, 1600), np.nan)
+        assert search(pd.DataFrame({"age": age, "dead": dead, "day": day})).skeleton.loc["age", "dead"]

@@ -10,8 +10,8 @@ from ci_plugins.models.features import Features
 from ci_plugins.models.shapes import Shape
 from ci_plugins.table import Column, Kind
 
-_N_SWEEPS = 4
-_RIDGE = 0.02  # beside variances of at most 1
+_LEAST_SWEEPS, _MOST_SWEEPS = 4, 12  # the more is missing, the more slowly the draws settle
+_RIDGE = 0.002  # beside variances of at most 1
 
 
 def filled(columns: Sequence[Column], uniforms: np.ndarray) -> list[Column]:
@@ -26,7 +26,8 @@ def filled(columns: Sequence[Column], uniforms: np.ndarray) -> list[Column]:
     features = Features.of(columns)
     owner, n_rows = np.array(features.owner), len(columns[0])
     matrix = features(cells, n_rows)[1:]
-    for sweep in range(1, _N_SWEEPS + 1):
+    n_sweeps = min(_LEAST_SWEEPS + 16 * max(map(len, gaps.values())) // n_rows, _MOST_SWEEPS)
+    for sweep in range(1, n_sweeps + 1):
         means = matrix.mean(axis=1, keepdims=True)
         matrix -= means
         covariance = matrix @ matrix.T / n_rows

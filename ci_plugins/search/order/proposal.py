@@ -117,6 +117,9 @@ class Proposal:
             self.rules.allowed[child, parent] = False
             self._set_parents(child, [j for j in self.state.parents(child).tolist() if j != parent])
 
+    def allow(self, a: int, b: int) -> None:
+        self.rules.allowed[[a, b], [b, a]] = self._possible[[a, b], [b, a]]
+
     def add(self, parent: int, child: int) -> bool:
         """Put in an edge that the score would not take, if there is room."""
         if has_room := len(parents := self.state.parents(child).tolist()) < self.state.families.shape[1] - 2:

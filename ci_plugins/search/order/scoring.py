@@ -17,6 +17,7 @@ _CELLS_PER_CHUNK = 1 << 21
 _USUAL_ALPHA = 0.01
 _HINT_OF_CURVES = 0.05  # as a p-value, over all other columns
 _N_CURVES = 3
+_NOISE = 1e-6  # as if added to each term, so that an exact total scores alike in every order
 
 
 class Terms(NamedTuple):
@@ -86,6 +87,7 @@ def _whitened(covariance: np.ndarray, columns: Sequence[Column], ends: list[int]
     gram = np.vstack([own @ half[block] for own, block in zip(maps, blocks)])
     n_plain = [len(own) if is_scored_as_label(column) else min(len(own), 1) for own, column in zip(maps, columns)]
     ceilings = [_null_deviance(column) if is_scored_as_label(column) else np.inf for column in columns]
+    gram *= 1 - _NOISE  # the scores take the diagonal as 1
     return Terms(gram, np.cumsum([0, *map(len, maps)]), np.array(n_plain, np.int64), np.array(ceilings))
 
 

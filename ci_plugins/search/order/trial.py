@@ -33,6 +33,7 @@ class Trial:
         self._survived: dict[Pair, Attempt] = {}  # each edge's nearest challenger
         self._answers: dict[Question, Attempt] = {}
         self._challenged: set[Question] = set()
+        self._dropped_on_few: list[Question] = []
         self._moved: set[int] = set()
         is_long = proposal.scores.prices.n_rows > _LONG_TABLE
         self._floor = min(_LEAST_PVALUE, self.alpha / proposal.size**2) if is_long else 0.0
@@ -44,6 +45,7 @@ class Trial:
             if not (self._reorder() or has_changed):
                 break
         for _ in range(2 * _MOST_ROUNDS):
+            self._reopen()
             if not self._add_missed():
                 break
             self._prune()
@@ -61,19 +63,34 @@ class Trial:
         return {pair: max(own, self._survived.get(pair, own)) for pair, own in found.items()}
 
     def _prune(self) -> None:
-        """Test each edge given the child's other parents, and drop each child's weakest while it fails."""
+        """Test each edge given the child's other parents, and drop each child's weakest while it fails.
+
+        A parent with missing cells goes first, since it takes rows from the others' tests.
+        """
         while True:
             edges = [edge for edge in self.edges() if not self.proposal.rules.required[edge[1], edge[0]]]
-            weakest: dict[int, tuple[float, int, Attempt]] = {}
+            weakest: dict[int, tuple[bool, float, int, Attempt]] = {}
             for (parent, child, _), attempt in zip(edges, self._ask(edges)):
                 if not attempt.pvalue <= self.alpha:
-                    rival = 2.0 if math.isnan(attempt.pvalue) else round(attempt.pvalue, 9), parent, attempt
+                    weakness = 2.0 if math.isnan(attempt.pvalue) else round(attempt.pvalue, 9)
+                    rival = bool(self.has_gaps[parent]), weakness, parent, attempt
                     weakest[child] = max(weakest.get(child, rival), rival)
             if not weakest:
                 return
-            for child, (_, parent, attempt) in weakest.items():
+            for child, (*_, parent, attempt) in weakest.items():
                 self.proposal.drop(parent, child)
                 self.separators[ordered(parent, child)] = attempt.given
+                if self._costs_rows(attempt.given):
+                    self._dropped_on_few.append((parent, child, attempt.given))
+
+    def _costs_rows(self, given: Given) -> bool:
+        return any(self.has_gaps[j] for j in given)
+
+    def _reopen(self) -> None:
+        """An edge that failed beside a parent with missing cells is tried again, once that parent has gone."""
+        for parent, child, given in self._dropped_on_few:
+            if self._costs_rows(tuple(set(given) - set(self.proposal.state.parents(child).tolist()))):
+                self.proposal.allow(parent, child)
 
     def _reorder(self) -> bool:
         """False edges may have led the order astray, so search again among those that passed."""

@@ -17,6 +17,7 @@ from ci_plugins.table import Sample, Table
 
 _MOST_ROWS = 250_000  # that the score reads
 _N_RESTARTS = 10
+_N_RESTARTS_AMONG_PRESENT = 100  # these are far cheaper
 _UNSCREENED = 80  # columns; in a wider table each keeps to its strongest candidates
 _N_CANDIDATES = 25
 _NO_SHOVES = np.empty((0, 2), np.int64)
@@ -78,7 +79,7 @@ class Proposal:
         rules = self.rules._replace(allowed=(adjacent | adjacent.T) & self._possible)
         kept = self.state.copy()
         climb(self.scores, rules, self.state, np.ones(self.size, dtype=bool), _NO_SHOVES)
-        self._restart(rules, _N_RESTARTS)
+        self._restart(rules, _N_RESTARTS_AMONG_PRESENT)
         if self.n_edges > kept.families[:, 0].sum():
             self.state = kept
 

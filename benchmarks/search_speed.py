@@ -7,16 +7,17 @@ import contextlib
 import io
 import sys
 import warnings
+from pathlib import Path
 
+import causaldata
 from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
 
 import ci_plugins as cp
 from benchmarks.designs import mixed_table, public_table, skeleton_f1
 from benchmarks.peers import run_r
+from benchmarks.real_nulls import r_table
 from benchmarks.timing import best_time, duration, header, row
-
-PUBLIC = ("auto-mpg", "credit-approval", "student-performance", "sachs", "adult")
 
 
 def bnlearn(frame):
@@ -49,6 +50,13 @@ def compare(title, frame, dag, peer_name, peer, **options):
         f"{peer_name}: {duration(theirs)}, {quality[1]}",
         f"{theirs / ours:.2g}x",
     )
+    return ours, theirs
+
+
+def real_tables(folder):
+    yield from ((path.stem, public_table(folder, path.stem)) for path in sorted(Path(folder).glob("*.tsv")))
+    yield from (("bfi", r_table("bfi")), ("flights", r_table("flights").sample(20_000, random_state=0)))
+    yield "NHEFS", causaldata.nhefs.load_pandas().data.drop(columns="seqn")
 
 
 if __name__ == "__main__":
@@ -62,5 +70,7 @@ if __name__ == "__main__":
         "the same, PC with RegressionCI", *gaussian, "causal-learn `pc`", host_pc, algorithm="pc", test="regression_ci"
     )
     compare("Gaussian, 30 × 2,000, FCI", *mixed_table(30, 2000, 1, 0), "causal-learn `fci`", host_fci, algorithm="fci")
-    for name in PUBLIC if sys.argv[1:] else ():
-        compare(name, public_table(sys.argv[1], name), None, "`tabu`", tabu)
+    if sys.argv[1:]:
+        times = [compare(name, frame, None, "`tabu`", tabu) for name, frame in real_tables(sys.argv[1])]
+        ours, theirs = map(sum, zip(*times))
+        row("the real tables together", duration(ours), f"`tabu`: {duration(theirs)}", f"{theirs / ours:.2g}x")

@@ -25,6 +25,7 @@ _ROWS_PER_GROUP = 40  # with so many, the labels' every combination gets its own
 _SPLINES = (0, 4, 4, 4, 3, 2)  # for each of so many numbers, beside its line and its square. The grids do the rest
 _MOST_PRODUCTS = 300
 _MOST_RICH = 250
+_MOST_CELLS = 80_000_000  # features times rows
 _MOST_LEVELS_IN_PRODUCTS = 6
 _FREE_SHARE = 0.01  # curves that spend less of the rows than this cost no power, and always stay
 _HINT_OF_CURVES = 0.7  # otherwise they stay if their gain's normal score is past this
@@ -65,7 +66,7 @@ class Smoother:
         factors += [row for label in small for row in indicators(label.codes, len(label.levels))[1:]]
         self._factors = factors
         n_linear = len(linear) + len(numbers)
-        room = n_rows // rows_per_feature - n_linear - len(self.group_shares)
+        room = min(n_rows // rows_per_feature - len(self.group_shares), _MOST_CELLS // n_rows) - n_linear
         products, n_splines = _curves(len(numbers), len(factors), min(room, 1000))
         knots = np.array([(number.shape.low, number.shape.high) for number in numbers]).reshape(-1, 2)
         rows = np.array(linear + factors).reshape(-1, n_rows)

@@ -28,7 +28,7 @@ class _Listed:
         spent = self.spent.members(pairs)
         fresh = np.zeros_like(spent)
         for i, (x, y) in enumerate(pairs.tolist()):
-            for side, pool in enumerate(self.listed[x, y]):
+            for side, pool in enumerate(self.listed.get((x, y), ())):  # an edge restored since has none
                 fresh[side, i, pool] = True
         fresh &= (fresh & ~spent).any(axis=2, keepdims=True)  # a pool of neighbours alone has nothing new
         return np.concatenate([spent, fresh])

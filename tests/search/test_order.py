@@ -61,6 +61,15 @@ def test_independent_columns_get_few_edges():
     assert len(search(frame).edges) <= 0.002 * 150 * 149 / 2
 
 
+def test_independent_rare_flags_get_few_edges(rng):
+    assert len(search(pd.DataFrame(rng.random((500, 200)) < 0.03)).edges) <= 0.002 * 200 * 199 / 2
+
+
+def test_more_rows_bring_no_false_edges_on_a_curved_table():
+    frame, dag = curved_table(20, 3, 100_000, 2)
+    assert np.sum(search(frame).skeleton.to_numpy() & ~(dag | dag.T)) / 2 <= 0.05 * dag.sum()
+
+
 @pytest.mark.parametrize("n_rows", [300, 5000])
 def test_every_edge_passed_alpha(n_rows):
     frame, _ = curved_table(15, 4, n_rows, 0)

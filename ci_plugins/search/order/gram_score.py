@@ -11,9 +11,10 @@ _EXACT = 1e-9  # a smaller share of the variance is rounding
 
 
 @Kernel
-def edge_price(dof: float, prices: Prices) -> float:
+def edge_price(dof: float, prices: Prices, scale: float) -> float:
     """Chance explains about 1 for each degree of freedom, so those of a large label cost little more than that."""
-    return prices.edge + min(dof * prices.coefficient, 3 * prices.coefficient + dof * min(prices.coefficient, 2.0))
+    coefficient = scale * prices.coefficient
+    return scale * prices.edge + min(dof * coefficient, 3 * coefficient + dof * min(coefficient, 2.0))
 
 
 @Kernel
@@ -63,7 +64,9 @@ def gram_score(
                 places[rank], rank = term, rank + 1
         gain = -prices.n_rows * math.log(max(share, 1e-300))
         gain = min(gain, min(ceilings[child], -prices.n_rows * n_own * math.log(_EXACT)) - deviance)
-        cost = edge_price(float((end - begin) * n_own), prices) - (prices.edge if is_curve else 0.0)
+        n_curves = starts[parent + 1] - starts[parent] - n_plain[parent] + starts[child + 1] - first - n_own
+        scale = prices.for_curves if n_curves else 1.0
+        cost = edge_price(float((end - begin) * n_own), prices, scale) - (scale * prices.edge if is_curve else 0.0)
         if is_curve and gain <= cost:
             rank = before
         else:

@@ -34,7 +34,7 @@ class Scores(NamedTuple):
         tags = np.random.default_rng(0).integers(1, 2**63, (2, len(columns)))
         memory = np.zeros(size, np.int64), np.empty(size)
         rooms = np.empty((3, width, width)), np.full(MOST_CASES if len(labels.codes) else 0, -1, np.int32)
-        return cls(terms, labels, Prices.of(len(columns[0]), alpha), tags, *memory, *rooms)
+        return cls(terms, labels, Prices.of(len(columns[0]), len(columns), alpha), tags, *memory, *rooms)
 
 
 @Kernel

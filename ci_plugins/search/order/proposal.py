@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from copy import copy
 
+import networkx as nx
 import numpy as np
 
 from ci_plugins.graphs.knowledge import Knowledge
@@ -92,15 +93,17 @@ class Proposal:
             if trial.values.sum() > self.state.values.sum() - GAIN:
                 self.state = trial
 
+    def copy(self) -> Proposal:
+        other = copy(self)
+        other.rules, other.state = self.rules._replace(allowed=self.rules.allowed.copy()), self.state.copy()
+        return other
+
     def without(self, a: int, b: int, separator: Sequence[int] = ()) -> Proposal:
         """A copy that has searched again, with no edge between a and b, which may not collide in their `separator`."""
-        other = copy(self)
+        other = self.copy()
         triples = [(m, *pair) for m in separator for pair in ((a, b), (b, a))]
         no_collider = np.vstack([self.rules.no_collider, np.array(triples, np.int64).reshape(-1, 3)])
-        other.rules, other.state = (
-            self.rules._replace(allowed=self.rules.allowed.copy(), no_collider=no_collider),
-            self.state.copy(),
-        )
+        other.rules = other.rules._replace(no_collider=no_collider)
         other.drop(a, b)
         for m in separator:
             if {a, b} <= set(parents := other.state.parents(m).tolist()):
@@ -110,6 +113,22 @@ class Proposal:
         waiting = np.zeros(self.size, dtype=bool)
         waiting[[j for m in touched for j in (m, *self.state.parents(m))]] = True
         climb(self.scores, other.rules, other.state, waiting, _NO_SHOVES)
+        return other
+
+    def turned(self, a: int, b: int) -> Proposal | None:
+        """A copy with b -> a for a -> b, in which the two share all their parents. None if that is barred."""
+        shared = sorted({*self.state.parents(a).tolist(), *self.state.parents(b).tolist()} - {a})
+        places = np.argsort(self.state.order)
+        graph = nx.DiGraph(self.rules.follows.T)
+        graph.add_edges_from((j, k) for k in range(self.size) for j in self.state.parents(k).tolist() if k != b)
+        graph.add_edges_from([(b, a), *((j, b) for j in shared)])
+        is_possible = self._possible[a, [b, *shared]].all() and self._possible[b, shared].all()
+        if not is_possible or len(shared) + 3 > self.state.families.shape[1] or not nx.is_directed_acyclic_graph(graph):
+            return None
+        other = self.copy()
+        other.state.order[:] = list(nx.lexicographical_topological_sort(graph, places.__getitem__))
+        other._set_parents(b, shared)
+        other._set_parents(a, sorted([b, *shared]))
         return other
 
     def drop(self, a: int, b: int) -> None:

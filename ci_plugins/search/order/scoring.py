@@ -17,6 +17,8 @@ _CELLS_PER_CHUNK = 1 << 21
 _USUAL_ALPHA = 0.01
 _HINT_OF_CURVES = 0.05  # as a p-value, over all other columns
 _N_CURVES = 3
+_MOST_ROWS_FOR_CURVES = 2500
+_WIDE = 80  # columns
 _NOISE = 1e-6  # as if added to each term, so that an exact total scores alike in every order
 
 
@@ -43,14 +45,19 @@ class Prices(NamedTuple):
     n_rows: float
     coefficient: float
     edge: float
+    for_curves: float  # what the score's few curves miss grows with the rows, and so must their columns' prices
 
     @classmethod
-    def of(cls, n_rows: int, alpha: float) -> "Prices":
-        """log n for each coefficient and each edge. A larger alpha than usual lowers both, to the test's own bar."""
+    def of(cls, n_rows: int, n_columns: int, alpha: float) -> "Prices":
+        """log n for each coefficient and each edge. A larger alpha than usual lowers both, to the test's own bar.
+
+        A wide table has more pairs for chance to choose from, so its edges cost more, as in the extended BIC.
+        """
         usual, bar, price = chdtri(1, _USUAL_ALPHA), chdtri(1, alpha), math.log(max(n_rows, 30))
+        crowding = 4 * math.log(max(n_columns / _WIDE, 1))
         if bar < usual:
-            price = max(price * (bar / usual) ** 1.5, bar / 2)
-        return cls(float(n_rows), float(price), float(price))
+            price, crowding = max(price * (bar / usual) ** 1.5, bar / 2), crowding * (bar / usual) ** 1.5
+        return cls(float(n_rows), float(price), float(price + crowding), max(n_rows / _MOST_ROWS_FOR_CURVES, 1.0))
 
 
 def is_scored_as_label(column: Column) -> bool:

@@ -26,7 +26,7 @@ def table_score(
     for parent in parents:
         n_levels = firsts[parent + 1] - firsts[parent]
         n_cases = min(n_cases * n_levels, MOST_CASES + 1)
-        price += edge_price(float((n_levels - 1) * (n_classes - 1)), prices)
+        price += edge_price(float((n_levels - 1) * (n_classes - 1)), prices, 1.0)
     if n_cases > MOST_CASES:
         return -np.inf, False
     if n_cases * n_classes <= _MOST_CELLS_BY_BITS:

@@ -35,6 +35,8 @@ class Trial:
         self._challenged: set[Question] = set()
         self._dropped_on_few: list[Question] = []
         self._moved: set[int] = set()
+        self._proposed: set[Pair] = set()  # the edges that stood when the score had had its say
+        self._bar = self.alpha / max(proposal.size * (proposal.size - 1) / 2, 1)  # for the others
         is_long = proposal.scores.prices.n_rows > _LONG_TABLE
         self._floor = min(_LEAST_PVALUE, self.alpha / proposal.size**2) if is_long else 0.0
 
@@ -44,11 +46,41 @@ class Trial:
             has_changed = self._challenge()
             if not (self._reorder() or has_changed):
                 break
+        self._proposed = {ordered(a, b) for a, b, _ in self.edges()}
+        self._grow()
+        for _ in range(2 * _MOST_ROUNDS if challenges else 0):
+            if not self._turn_an_edge():
+                break
+            self._grow()
+
+    def _grow(self) -> None:
         for _ in range(2 * _MOST_ROUNDS):
             self._reopen()
             if not self._add_missed():
                 break
             self._prune()
+
+    def _turn_an_edge(self) -> bool:
+        """A wrong direction shows as links that the score missed, from parents that both ends then share.
+
+        Turning the edge gives each end the other's parents. That is kept if the tests then leave fewer edges.
+        """
+        suspects = []
+        for a, b, others in self.edges():
+            shared = set(self.proposal.state.parents(a).tolist()) & set(others)
+            if missed := [c for c in sorted(shared) if not {ordered(a, c), ordered(b, c)} <= self._proposed]:
+                suspects.append((len(others) - len(shared) - len(missed), a, b, missed[0]))
+        for _, a, b, c in sorted(suspects)[:_PATIENCE]:
+            if (turned := self.proposal.turned(a, b)) is None:
+                continue
+            checks = [(c, end, tuple(j for j in turned.state.parents(end).tolist() if j != c)) for end in (a, b)]
+            if any(attempt.pvalue > self._bar for attempt in self._ask(checks, falls_back=False)):
+                before, separators, self.proposal = self.proposal, dict(self.separators), turned
+                self._prune()
+                if turned.n_edges < before.n_edges:
+                    return True
+                self.proposal, self.separators = before, separators
+        return False
 
     def edges(self) -> Iterator[Question]:
         """Each as (parent, child, the child's other parents)."""
@@ -71,7 +103,8 @@ class Trial:
             edges = [edge for edge in self.edges() if not self.proposal.rules.required[edge[1], edge[0]]]
             weakest: dict[int, tuple[bool, float, int, Attempt]] = {}
             for (parent, child, _), attempt in zip(edges, self._ask(edges)):
-                if not attempt.pvalue <= self.alpha:
+                is_proposed = not self._proposed or ordered(parent, child) in self._proposed
+                if not attempt.pvalue <= (self.alpha if is_proposed else self._bar):
                     weakness = 2.0 if math.isnan(attempt.pvalue) else round(attempt.pvalue, 9)
                     rival = bool(self.has_gaps[parent]), weakness, parent, attempt
                     weakest[child] = max(weakest.get(child, rival), rival)
@@ -157,18 +190,20 @@ class Trial:
         The same data chose them, so one joins only at alpha over the number of pairs.
         """
         proposal, size = self.proposal, self.proposal.size
-        bar, order, candidates = self.alpha / max(size * (size - 1) / 2, 1), proposal.state.order, []
+        bar, order, candidates = self._bar, proposal.state.order, []
         n_plain = proposal.scores.terms.n_plain
         dofs, kinds = np.unique(np.maximum(np.outer(n_plain, n_plain), 1), return_inverse=True)
         kinds = kinds.reshape(size, size)
-        needed = chdtri(dofs, bar) - [edge_price(float(dof), proposal.scores.prices) for dof in dofs]
+        prices, is_curved = proposal.scores.prices, np.diff(proposal.scores.terms.starts) > n_plain
+        needed = chdtri(dofs, bar) - [[edge_price(float(d), prices, s) for d in dofs] for s in (1.0, prices.for_curves)]
         for place, child in enumerate(order.tolist()):
             parents = proposal.state.parents(child)
             is_open = proposal.rules.allowed[child].copy()
             is_open[parents] = False
             others = order[:place][is_open[order[:place]] & (n_plain[order[:place]] * n_plain[child] > 0)]
             kind = kinds[child, others]
-            shortfalls = np.round((needed[kind] - proposal.gains(child, parents, others)) / np.sqrt(dofs[kind]), 4)
+            wanted = needed[1 * (is_curved[others] | is_curved[child]), kind]
+            shortfalls = np.round((wanted - proposal.gains(child, parents, others)) / np.sqrt(dofs[kind]), 4)
             candidates += [(shortfalls[k], int(others[k]), child) for k in np.argsort(shortfalls, kind="stable")[:2]]
         candidates.sort()
         n_asked = max(N_NEAR_MISSES, sum(shortfall < 0 for shortfall, _, _ in candidates))

@@ -30,7 +30,7 @@ def _table_arguments() -> _Parser:
     add("--skip", type=int, default=0, metavar="LINES", help="lines above the header")
     add = parser.add_argument_group("testing").add_argument
     add("--test", help="model_x_crt (default), regression_ci, e_value, shift_crt, or one of causal-learn's")
-    add("--learner", choices=["linear", "spline"], help="for model_x_crt and e_value")
+    add("--learner", choices=["linear", "spline"], help="for model_x_crt, e_value and the estimates of effects")
     add("--target", type=Path, metavar="FILE", help="a table from the population in question; implies shift_crt")
     add(
         "--cache",
@@ -81,6 +81,12 @@ def parser() -> argparse.ArgumentParser:
     add("--level", type=float, default=0.95, help="the confidence level (default: 0.95)")
     add("--contrast", nargs=2, metavar=("A", "B"), help="two levels of the cause: the mean under B less that under A")
     add("--outcome-level", metavar="LEVEL", help="the level of the effect whose probability is wanted")
+    add("--population", choices=["all", "treated", "overlap"], help="the rows that the effect is for (default: all)")
+    add("--scale", choices=["difference", "ratio"], help="how the two means are compared (default: difference)")
+    add("--adjust", nargs="*", action="extend", metavar="NAME", help="adjust for these columns, with no search")
+    add("--graph", nargs="+", action="extend", metavar="CAUSE,EFFECT", help="the edges of your DAG, with no search")
+    add("--balance", type=Path, metavar="FILE", help="save a picture of the arms' balance")
+    add("--sensitivity", action="store_true", help="also say how strong a hidden confounder would have to be")
     return top
 
 

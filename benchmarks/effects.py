@@ -1,28 +1,22 @@
-"""Confidence sets for effects: the publication's table, the default method's coverage, and speed."""
+"""Confidence sets for effects: the publication's table, the default method's coverage, and speed.
 
+Any arguments are the names of the functions to run.
+"""
+
+import sys
+import warnings
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 import ci_plugins as cp
-from benchmarks.designs import causal_order, mixed_table, random_dag, signed
+from benchmarks.designs import mixed_table, random_dag
+from benchmarks.effect_designs import FURTHER, MISLEADING, RANDOM, linear_table
 from benchmarks.timing import best_time, duration, header, row
 from ci_plugins.effects.equal_variance.orders import Orders
-from ci_plugins.effects.estimand import Estimand
-from ci_plugins.effects.intervals import merged
-from ci_plugins.effects.resampled.estimates import adjusted
-from ci_plugins.table import Table
 
 METHODS = ("lrt", "lrt_heuristic", "split_lrt", "exact", "exact_pair")
-
-
-def linear_table(weights, n_rows, rng, spreads=1.0):
-    """The table, and the total effects with [i, j] for i on j."""
-    totals = np.linalg.inv(np.eye(len(weights)) - weights)
-    return pd.DataFrame((rng.normal(size=(n_rows, len(weights))) * spreads) @ totals), totals.round(12)
 
 
 def equal_variance_design(beta, n_rows, has_effect, rng, n_columns=5):
@@ -82,84 +76,29 @@ def publication_table(runs=1000):
             )
 
 
-def unequal_design(strengths, degree, n_binary, has_effect, rng, n_columns=8, n_rows=500):
-    """A table, a cause, an effect, the true effect and the causal order. Some of the pair may be binary."""
-    while True:
-        dag = random_dag(n_columns, degree, rng)
-        weights, spreads = dag * signed(rng, *strengths, dag.shape), rng.uniform(0.5, 1.5, n_columns)
-        cause, effect = rng.choice(n_columns, 2, replace=False).tolist()
-        if (linear_table(weights, 1, rng)[1][cause, effect] != 0) == has_effect:
-            break
-    order, binary = causal_order(dag), [cause, effect][:n_binary]
-
-    def simulate(n, seed, setting=None):
-        own, cells = np.random.default_rng(seed), np.zeros((n, n_columns))
-        for j in order:
-            signal = cells @ weights[:, j]
-            cells[:, j] = (
-                own.random(n) < expit(1.5 * signal) if j in binary else signal + spreads[j] * own.normal(size=n)
-            )
-            cells[:, j] = setting if j == cause and setting is not None else cells[:, j]
-        return cells
-
-    n_truth = 100_000 if n_binary == 2 else 2
-    truth = np.mean(simulate(n_truth, 0, 1)[:, effect] - simulate(n_truth, 0, 0)[:, effect]) * has_effect
-    return pd.DataFrame(simulate(n_rows, rng.integers(2**32))), cause, effect, truth, order
-
-
-UNEQUAL = {
-    "strong edges, degree 2": partial(unequal_design, (0.5, 1.0), 2, 0),
-    "medium edges, degree 3": partial(unequal_design, (0.25, 0.7), 3, 0),
-    "weak edges, degree 3": partial(unequal_design, (0.1, 0.3), 3, 0),
-    "strong edges, degree 4": partial(unequal_design, (0.5, 1.0), 4, 0),
-    "binary cause": partial(unequal_design, (0.4, 1.0), 3, 1),
-    "binary cause and effect": partial(unequal_design, (0.4, 1.0), 3, 2),
-}
-
-
-def width_over_all_sets(frame, cause, effect):
-    estimand, others = Estimand.of(Table.of(frame), cause, effect, None, None), set(frame) - {cause, effect}
-    parts = [
-        adjusted(estimand, frozenset(given), 0.05)
-        for size in range(len(others) + 1)
-        for given in combinations(others, size)
-    ]
-    lows, highs = merged(*np.transpose([(part.low, part.high) for part in parts]))
-    return np.sum(highs - lows)
-
-
-def resampled_figures(design, has_effect, runs, seed=0):
-    rng, figures = np.random.default_rng(seed), []
+def figures(design, runs, seed=0, **options):
+    rng, found = np.random.default_rng(seed), []
     for _ in range(runs):
-        frame, cause, effect, truth, order = design(has_effect, rng)
-        found = cp.effect_confidence_set(frame, cause, effect, progress=False)
-        figures.append(
-            {"covered": truth in found, "naive": found.naive[0] <= truth <= found.naive[1], "width": found.width}
-        )
-        if has_effect:
-            tiered = cp.effect_confidence_set(frame, cause, effect, tiers=order)
-            figures[-1] |= {
-                "union": width_over_all_sets(frame, cause, effect),
-                "tiered": truth in tiered,
-                "excludes": 0 not in tiered,
-            }
-    return pd.DataFrame(figures).mean()
+        frame, cause, effect, truth, own = design(rng)
+        result = cp.effect_confidence_set(frame, cause, effect, progress=False, **own | options)
+        low, high = result.naive or (np.nan, np.nan)
+        width = result.width if np.isfinite(result.width) else np.nan
+        found.append((truth in result, low <= truth <= high, width, not result.zero_plausible, np.isnan(width)))
+    return pd.DataFrame(found, columns=["covered", "naive", "width", "excludes", "unbounded"]).mean()
 
 
-def resampled_table(runs=300):
-    header(
-        "Design",
-        "Coverage",
-        "Naive",
-        "Of a zero effect",
-        "Width",
-        "Width over all sets",
-        "With tiers: coverage",
-        "Zero excluded",
-    )
-    for name, design in UNEQUAL.items():
-        found, zero = resampled_figures(design, True, runs), resampled_figures(design, False, runs // 3)
-        row(name, found.covered, found.naive, zero.covered, found.width, found.union, found.tiered, found.excludes)
+def random_graphs(runs=500):
+    header("Design", "Coverage", "Naive", "Width", "Zero excluded", "With tiers: coverage", "Width", "Zero excluded")
+    for name, design in RANDOM.items():
+        n_runs = runs // 5 if "20" in name else runs
+        found, tiered = figures(design, n_runs), figures(partial(design, with_tiers=True), runs)
+        row(name, *found[["covered", "naive", "width", "excludes"]], *tiered[["covered", "width", "excludes"]])
+
+
+def hard_cases(runs=500, designs=MISLEADING | FURTHER):
+    header("Design", "Coverage", "Width", "The whole line")
+    for name, design in designs.items():
+        row(name, *figures(design, runs)[["covered", "width", "unbounded"]])
 
 
 def speed():
@@ -180,7 +119,7 @@ def speed():
         )
     frame, _ = linear_table(random_dag(20, 2, rng) * 0.1, 500, rng)
     row("`exact`, all pairs", "20 × 500", duration(best_time(partial(cp.effect_confidence_sets, frame, "exact"))[0]))
-    for shape in ((10, 1000), (50, 5000)):
+    for shape in ((10, 1000), (50, 5000), (200, 1000)):
         for share, name in ((0, "Gaussian"), (0.5, "mixed")):
             frame = mixed_table(*shape, 1, share)[0]
             call = partial(cp.effect_confidence_set, frame, *frame.select_dtypes(float).columns[:2], progress=False)
@@ -188,6 +127,8 @@ def speed():
 
 
 if __name__ == "__main__":
-    for table in (speed, publication_table, resampled_table):
-        table()
-        print()
+    warnings.simplefilter("ignore")
+    for table in (speed, publication_table, random_graphs, hard_cases):
+        if table.__name__ in (sys.argv[1:] or [table.__name__]):
+            table()
+            print()

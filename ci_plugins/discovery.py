@@ -118,13 +118,19 @@ class Discovery:
         level: float = 0.95,
         contrast: tuple[Any, Any] | None = None,
         outcome_level: Any = None,
+        population: str = "all",
+        scale: str = "difference",
+        adjust: Any = None,
+        graph: Any = None,
+        learner: Any = None,
         n_searches: int = N_SEARCHES,
         n_jobs: int | None = None,
         seed: int | None = None,
     ) -> EffectSet:
         """`effect_confidence_set` with this search's test, knowledge and cache."""
-        analysis = Analysis(self.plan, method, level, n_searches, self.graph, n_jobs, seed)
-        return analysis.effect(cause, effect, contrast, outcome_level)
+        analysis = Analysis(self.plan, method, level, n_searches, learner, self.graph, n_jobs, seed)
+        estimand = analysis.estimand(cause, effect, contrast, outcome_level).within(population, scale)
+        return analysis.effect(estimand, adjust, graph)
 
     def plot(self, path: Path = None, *, ax: Any = None) -> Any:
         """Draw the graph, save it if `path` is given, and return matplotlib's Axes."""

@@ -44,4 +44,4 @@ class ShiftCorrectedCRT(ShiftTest):
         return self.populations.balance()
 
     def plot_balance(self, path: Path = None, *, ax: Any = None) -> Any:
-        return plot_balance(self.balance(), self.effective_n, path, ax)
+        return plot_balance(self.balance(), "the source's mean less the target's", (self.effective_n,), path, ax)

@@ -70,12 +70,21 @@ def _effect(arguments: Namespace) -> None:
         options["contrast"] = tuple(inputs.level(arguments.cause, text) for text in arguments.contrast)
     if arguments.outcome_level is not None:
         options["outcome_level"] = inputs.level(arguments.effect, arguments.outcome_level)
+    options |= {name: value for name in ("population", "scale") if (value := getattr(arguments, name))}
+    if arguments.adjust is not None:
+        options["adjust"] = inputs.names(arguments.adjust)
+    if arguments.graph is not None:
+        options["graph"] = [inputs.names([edge]) for edge in arguments.graph]
     effect = cp.effect_confidence_set(
         inputs.frame, arguments.cause, arguments.effect, arguments.method, arguments.level, **options
     )
     print(effect)
     if arguments.plot:
         effect.plot(arguments.plot)
+    if arguments.sensitivity:
+        print(effect.sensitivity())
+    if arguments.balance:
+        effect.plot_balance(arguments.balance)
 
 
 def _as_text(edges: pd.DataFrame) -> str:

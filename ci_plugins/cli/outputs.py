@@ -10,7 +10,8 @@ import ci_plugins as cp
 from ci_plugins.atomic import atomic_write, check_writable
 from ci_plugins.errors import OptionError
 
-_ENDINGS = {"out": (".csv", ".tsv", ".dot", ".graphml"), "plot": (".png", ".pdf", ".svg")}
+_PICTURES = (".png", ".pdf", ".svg")
+_ENDINGS = {"out": (".csv", ".tsv", ".dot", ".graphml"), "plot": _PICTURES, "balance": _PICTURES}
 _BEFORE_A_FORMULA = r"^(?=[=+\-@\t\r])"  # a spreadsheet would run a cell that starts so
 
 

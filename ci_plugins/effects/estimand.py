@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ci_plugins.errors import DataError, OptionError, listing, suggestion
+from ci_plugins.errors import DataError, OptionError, check_choice, listing, suggestion
 from ci_plugins.table import Column, Kind, Table
 from ci_plugins.table.column import are_numbers
+
+POPULATIONS = ("all", "treated", "overlap")
+SCALES = ("difference", "ratio")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Estimand:
     effect: int
     contrast: tuple[int, int] | None
     outcome_level: int | None
+    population: str = "all"
+    scale: str = "difference"
 
     @classmethod
     def of(
@@ -45,6 +50,31 @@ class Estimand:
             outcome_level = _in_order(y)[-1] if len(y.levels) == 2 else int(y.level_counts.argmax())
         return cls(table, cause, effect, contrast, outcome_level)
 
+    def within(self, population: str, scale: str) -> Estimand:
+        check_choice("population", population, POPULATIONS)
+        check_choice("scale", scale, SCALES)
+        x, y = self.table.columns[self.cause], self.table.columns[self.effect]
+        if self.contrast is None and (population, scale) != ("all", "difference"):
+            raise OptionError(
+                f"population and scale are for a cause with levels, and {x.name!r} is {x.kind}: its effect is a "
+                "slope. Leave them out, or split the column into groups."
+            )
+        if scale == "ratio" and self.outcome_level is None and np.nanmin(y.numbers()) < 0:
+            raise OptionError(
+                f"Column {y.name!r} has negative values, so a ratio of means says nothing. Leave out scale."
+            )
+        return replace(self, population=population, scale=scale)
+
+    @property
+    def null(self) -> float:
+        """The value that stands for no effect."""
+        return float(self.scale == "ratio")
+
+    @property
+    def arms(self) -> tuple[Any, ...]:
+        """The two levels that are compared, if the cause has levels."""
+        return tuple(self.table.columns[self.cause].levels[code] for code in self.contrast or ())
+
     def describe(self) -> str:
         x, y = self.table.columns[self.cause], self.table.columns[self.effect]
         outcome = (
@@ -54,8 +84,9 @@ class Estimand:
         )
         if self.contrast is None:
             return f"the change in {outcome} for each unit of {x.name}; a weighted average slope, if that is not linear"
-        first, second = (x.levels[code] for code in self.contrast)
-        return f"the change in {outcome} when {x.name} is set to {second!r} instead of {first!r}"
+        first, second = self.arms
+        change = f"the factor by which {outcome} changes" if self.scale == "ratio" else f"the change in {outcome}"
+        return f"{change} when {x.name} is set to {second!r} instead of {first!r}"
 
 
 def indicator_contrast(label: Column, indicator: Any, contrast: Any) -> Any:

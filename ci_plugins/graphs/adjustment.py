@@ -1,16 +1,31 @@
 """What one graph says of an effect: that it is zero, which columns to adjust for, or that none will do."""
 
-from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import networkx as nx
+import numpy as np
 
 from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph, Reason, reach
 from ci_plugins.graphs.meek import Orientation
 
 ZERO, UNIDENTIFIED, UNTESTED = "zero", "unidentified", "untested"
-Verdict = frozenset[int] | str
+
+
+class Sets(NamedTuple):
+    """Two adjustment sets that are both valid in a graph, and fail in opposite ways if it lacks weak edges.
+
+    `narrow` may lack a weak confounder, and `wide` may hold a weak mediator. Where hidden causes are allowed,
+    only the `witnesses` speak against one.
+    """
+
+    narrow: frozenset[int]
+    wide: frozenset[int]
+    witnesses: frozenset[int] = frozenset()
+
+
+Verdict = Sets | str
 
 
 def local_orientations(graph: MarkedGraph, knowledge: Knowledge, cause: int) -> list[MarkedGraph]:
@@ -37,38 +52,40 @@ def local_orientations(graph: MarkedGraph, knowledge: Knowledge, cause: int) -> 
     return found or [graph]
 
 
-def verdicts(graph: MarkedGraph, cause: int, effect: int) -> Iterator[Verdict]:
-    """`graph` is a PAG, or one of the `local_orientations`."""
+def verdict(graph: MarkedGraph, cause: int, effect: int, is_firm: np.ndarray | None = None) -> Verdict:
+    """`graph` is a PAG, or one of the `local_orientations`. A missing path may be a weak one, and gives no zero.
+
+    The wide set leaves out what descends from either end along edges that are firm: by default, all.
+    """
     if (cause, effect) in graph.untested:
-        yield UNTESTED
-        return
+        return UNTESTED
+    if effect in (above := reach([cause], graph.parents)):
+        return ZERO
     # A graph from finite data can have an undirected way round to an ancestor, which no DAG would direct.
-    below = reach([cause], graph.possible_children, avoiding=reach([cause], graph.parents))
+    below = reach([cause], graph.possible_children, avoiding=above)
+    if not graph.is_pag:
+
+        def children(a: int) -> list[int]:
+            return [b for b in graph.possible_children(a) if is_firm is None or is_firm[a, b]]
+
+        either = reach([cause, effect], children, avoiding=above)
+        return Sets(frozenset(graph.parents(cause)), frozenset(range(len(graph))) - either)
+    before_effect = reach([effect], graph.possible_parents, avoiding=[cause])
     if effect not in below:
-        yield ZERO
-        return
-    if effect not in reach([cause], graph.children):
-        yield ZERO
-    on_paths = below & reach([effect], graph.possible_parents, avoiding=[cause])
-    if graph.is_pag:
-        yield _generalised_adjustment(graph, cause, effect, on_paths)
-    elif any(graph.is_undirected(j, other) for j in on_paths for other in graph.marks[j]):
-        yield frozenset(graph.parents(cause))
-    else:  # the optimal set, of least variance (Henckel, Perković and Maathuis, 2022)
-        yield frozenset(parent for j in on_paths for parent in graph.parents(j)) - below
+        if before_effect & graph.marks[cause].keys():  # only an arrowhead bars the way, and a weak link can make one
+            return UNIDENTIFIED
+        return Sets(given := frozenset(graph.possible_parents(cause)), given)
+    if (chosen := _generalised_adjustment(graph, cause, effect, below & before_effect)) is None:
+        return UNIDENTIFIED
+    witnesses = frozenset(j for j in chosen if graph.are_apart(j, effect))
+    return Sets(chosen, chosen, witnesses) if witnesses else UNIDENTIFIED
 
 
-def causal_path(graph: MarkedGraph, cause: int, effect: int) -> tuple[int, ...]:
-    """A shortest possibly directed path. There must be one."""
-    arcs = nx.DiGraph([(a, b) for a in range(len(graph)) for b in graph.possible_children(a)])
-    return tuple(nx.shortest_path(arcs, cause, effect))
-
-
-def _generalised_adjustment(graph: MarkedGraph, cause: int, effect: int, on_paths: set[int]) -> Verdict:
+def _generalised_adjustment(graph: MarkedGraph, cause: int, effect: int, on_paths: set[int]) -> frozenset[int] | None:
     """Perković, Textor, Kalisch and Maathuis (2018): if any set will do, the possible ancestors will."""
     marks, firsts = graph.marks, [j for j in graph.possible_children(cause) if j in on_paths]
     if not all(graph.is_directed(cause, j) and _is_visible(graph, cause, j) for j in firsts):
-        return UNIDENTIFIED
+        return None
     chosen = reach([cause, effect], graph.possible_parents) - reach(on_paths, graph.possible_children) - {cause}
     opened = reach(chosen, graph.possible_parents)
     waiting = [(cause, j) for j in marks[cause] if j not in firsts]
@@ -76,7 +93,7 @@ def _generalised_adjustment(graph: MarkedGraph, cause: int, effect: int, on_path
     while waiting:  # look for an open back-door path
         a, b = waiting.pop()
         if b == effect:
-            return UNIDENTIFIED
+            return None
         for c in marks[b].keys() - {a, cause}:
             ends = marks[a][b], marks[c][b]
             is_non_collider = TAIL in ends or (ends == (CIRCLE, CIRCLE) and graph.are_apart(a, c))

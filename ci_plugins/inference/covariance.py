@@ -6,7 +6,8 @@ Scores are the rows of a matrix, with one column for each row of the table.
 import numpy as np
 
 from ci_plugins.numerics.compiled import Kernel
-from ci_plugins.numerics.projector import LEAST_UNFITTED
+from ci_plugins.numerics.groups import group_sums
+from ci_plugins.numerics.projector import LEAST_UNFITTED, unfitted_share
 
 _NO_VARIANCE = 1e-9  # of the largest eigenvalue
 _ROWS_PER_CHUNK = 504  # they stay in the processor's cache
@@ -14,13 +15,19 @@ _NO_FACTOR = np.empty((0, 0))
 
 
 def score_covariance(
-    scores: np.ndarray, times: np.ndarray | None = None, leverage: np.ndarray | float = 0.0
+    scores: np.ndarray,
+    times: np.ndarray | None = None,
+    leverage: np.ndarray | float = 0.0,
+    clusters: np.ndarray | None = None,
 ) -> np.ndarray:
     """The sum of each row's outer product: the sandwich's filling, which allows any heteroscedasticity.
 
     With `times`, a row's scores are all products of the two, made chunk by chunk. A fit shrinks the
-    variance of its own rows' residuals by 1 - `leverage`, which is undone.
+    variance of its own rows' residuals by 1 - `leverage`, which is undone. Rows of one cluster are summed first.
     """
+    if clusters is not None:
+        scores = scores if times is None else row_products(scores, times)
+        return score_covariance(group_sums(scores / np.sqrt(unfitted_share(leverage)), clusters))
     scores, times = np.ascontiguousarray(scores), _NO_FACTOR if times is None else np.ascontiguousarray(times)
     return _covariance(
         scores, times, leverage if isinstance(leverage, np.ndarray) else np.full(scores.shape[1], leverage)
@@ -63,6 +70,12 @@ def covariance_of_mean(values: np.ndarray, leverage: np.ndarray | float | None =
     n_rows = values.shape[1]
     centred = values - values.mean(axis=1, keepdims=True)
     return score_covariance(centred / n_rows, leverage=1 / n_rows if leverage is None else leverage)
+
+
+def effective_units(coefficients: np.ndarray, clusters: np.ndarray | None = None) -> float:
+    """The rows or clusters of equal say that would tell a weighted sum's variance as well (Satterthwaite, 1946)."""
+    squares = group_sums(coefficients[None] ** 2, clusters)[0]
+    return float(squares.sum() ** 2 / (squares @ squares + 1e-300))
 
 
 def quadratic_form(sums: np.ndarray, covariance: np.ndarray) -> tuple[float, int]:

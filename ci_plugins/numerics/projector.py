@@ -20,6 +20,7 @@ TRUSTED_PIVOT = 1e-7
 _LEAST_SHARE_LEFT = 1e-10
 _ROUNDING = 1e-14  # of the terms that were subtracted
 LEAST_UNFITTED = 0.02
+_MOST_FITTED = 1 - 1e-8  # a feature that only one cluster has would make its block singular
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +88,13 @@ class Projector:
         return responses - self.coefficients(responses) @ self.basis
 
     def held_out_residuals(self, responses: np.ndarray) -> np.ndarray:
-        """Each row's residual from the fit without that row."""
-        return self.residuals(responses) / unfitted_share(self.leverage)
+        return self.held_out(self.residuals(responses))
+
+    def held_out(self, residuals: np.ndarray, clusters: np.ndarray | None = None) -> np.ndarray:
+        """Each row's residual from the fit without that row, or without its cluster."""
+        if clusters is None:
+            return residuals / unfitted_share(self.leverage)
+        return held_out_by_cluster(residuals, self.basis, self._weighted(self.basis), clusters)
 
     def _weighted(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.weights is None else rows * self.weights
@@ -129,6 +135,24 @@ def trusted_whitening(gram: np.ndarray, size: float, n_first: int) -> tuple[np.n
             rank += 1
             from_first += j < n_first
     return whitening[:rank], from_first
+
+
+def held_out_by_cluster(
+    residuals: np.ndarray, basis: np.ndarray, weighted_basis: np.ndarray, clusters: np.ndarray
+) -> np.ndarray:
+    """Solve (I - H) x = residuals on each cluster's own block of the hat matrix H. Clusters of one size go together."""
+    sizes, found = np.bincount(clusters)[clusters], np.empty_like(residuals)
+    order = np.lexsort((clusters, sizes))
+    for same in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1):
+        rows = same.reshape(-1, sizes[same[0]])
+        own, weighted, left = basis.T[rows], weighted_basis.T[rows].swapaxes(1, 2), residuals.T[rows]
+        if rows.shape[1] <= len(basis):
+            solved = np.linalg.solve(np.eye(rows.shape[1]) - _MOST_FITTED * own @ weighted, left)
+        else:  # by Woodbury's identity, which needs the smaller matrix
+            inner = np.eye(len(basis)) / _MOST_FITTED - weighted @ own
+            solved = left + own @ np.linalg.solve(inner, weighted @ left)
+        found.T[rows] = solved
+    return found
 
 
 def unfitted_share(leverage: np.ndarray | float) -> np.ndarray:

@@ -8,34 +8,27 @@ import numpy as np
 
 from ci_plugins.effects.record import EffectRecord
 from ci_plugins.report.canvas import ACCENT, MUTED, PLAIN, WARM, Path, axes, finished, wrapped
+from ci_plugins.report.effect import names_text, part_texts, telling_parts
 
 _MOST_STRUCTURES = 10
 
 
 def plot_effect(effect: EffectRecord, path: Path, ax: Any) -> Any:
-    lone_zero = [(0.0, 0.0)] * (effect.zero_plausible and not any(low <= 0 <= high for low, high in effect.intervals))
-    rows = [
-        (
-            f"{100 * effect.level:g}% confidence set{' (empty)' * effect.empty}",
-            effect.intervals + lone_zero,
-            math.nan,
-            ACCENT,
-            4.0,
-        )
-    ]
+    lone_zero = [(effect.null, effect.null)] if effect.has_lone_zero else []
+    title = f"{100 * effect.level:g}% confidence set" + (" (empty)" if effect.empty else "")
+    rows = [(title, effect.intervals + lone_zero, effect.estimate, ACCENT, 4.0)]
     if effect.naive is not None:
         rows.append(("naive interval", [effect.naive], math.nan, WARM, 2.5))
-    for part in effect.parts[:_MOST_STRUCTURES]:
+    parts = telling_parts(effect, _MOST_STRUCTURES)
+    for part, words in zip(parts, part_texts(effect, parts)):
         share = "" if math.isnan(part.share) else f" ({part.share:.0%})"
-        rows.append(
-            (shorten(part.describe(), 54, placeholder=" …") + share, [(part.low, part.high)], part.estimate, MUTED, 1.3)
-        )
-    ends = [0.0, *(end for row in rows for interval in row[1] for end in interval if math.isfinite(end))]
+        rows.append((shorten(words, 54, placeholder=" …") + share, [part.interval], part.estimate, MUTED, 1.3))
+    ends = [effect.null, *(end for row in rows for interval in row[1] for end in interval if math.isfinite(end))]
     margin = 0.08 * (max(ends) - min(ends)) or 1.0
     limits = min(ends) - margin, max(ends) + margin
 
-    ax = axes(ax, 8.0, 1.2 + 0.3 * len(rows))
-    ax.axvline(0, color=MUTED, linewidth=0.6, linestyle=":")
+    ax = axes(ax, 8.0, 1.7 + 0.3 * len(rows))
+    ax.axvline(effect.null, color=MUTED, linewidth=0.6, linestyle=":")
     for place, (_, intervals, estimate, colour, width) in enumerate(rows):
         for low, high in intervals:
             style = {
@@ -48,10 +41,12 @@ def plot_effect(effect: EffectRecord, path: Path, ax: Any) -> Any:
             ax.plot(np.clip([low, high], *limits), [place] * 2, marker="o" if low == high else "", **style)
             for end, limit, marker in zip((low, high), limits, "<>"):
                 ax.plot([limit] * math.isinf(end), [place] * math.isinf(end), marker, **style)
-        ax.plot(estimate, place, "o", color=colour, markersize=4)
+        ax.plot(estimate, place, "o", color=colour, markersize=3 + 1.2 * width)
     ax.set_yticks(range(len(rows)), [row[0] for row in rows], size=9, **PLAIN)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.set(xlim=limits, ylim=(len(rows) - 0.5, -0.7))
-    ax.set_xlabel(wrapped(f"effect of {effect.cause} on {effect.effect}"), **PLAIN)
+    ax.set_xlabel(wrapped(effect.quantity), size=9, **PLAIN)
+    if effect.adjustment is not None:
+        ax.set_title(wrapped(f"main set: {names_text(effect.adjustment)}"), loc="left", size=9, **PLAIN)
     return finished(ax, path)

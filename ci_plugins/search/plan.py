@@ -105,6 +105,12 @@ def plan_for(caller: str, own: Collection[str], /, *arguments: Any, **keywords: 
     return Plan(*arguments, **keywords)
 
 
+def takes_keyword(test: Any, keyword: str) -> bool:
+    """Of a test that is given by name, or None for the default."""
+    test = test or DEFAULT_TEST
+    return isinstance(test, str) and test in REGISTERED and keyword in REGISTERED[test].keywords()
+
+
 def _reads_one_table(test: Any, options: Collection[str]) -> bool:
     """Laws and other rows name the indicators themselves, which must then stay."""
     is_ours = isinstance(test, str) and test in REGISTERED and REGISTERED[test].agrees_with_scores

@@ -46,6 +46,18 @@ class Sample:
     def n(self) -> int:
         return self.table.n_rows if self.rows is None else len(self.rows)
 
+    @lazy
+    def weights(self) -> np.ndarray | None:
+        """With mean 1."""
+        weights = self.table.weights
+        return None if weights is None else (own := weights[self.row_numbers]) / own.mean()
+
+    @lazy
+    def clusters(self) -> np.ndarray | None:
+        """Numbered from 0, with no number left out."""
+        clusters = self.table.clusters
+        return None if clusters is None else np.unique(clusters[self.row_numbers], return_inverse=True)[1]
+
     def column(self, j: int) -> Column:
         """A column on these rows. It takes its centre and scale from them, whatever the other rows hold."""
         if j not in self._columns:
@@ -66,13 +78,22 @@ class Sample:
 
     def uniforms(self, salts: Sequence[int]) -> np.ndarray:
         """For each salt, a number from 0 to 1 for each row. It looks random, and stays with the row in any order."""
+        return (scrambled(self._tags ^ np.array(salts, np.uint64)[:, None]) >> np.uint64(11)) / 2**53
+
+    @lazy
+    def _tags(self) -> np.ndarray:
         tags = np.zeros(self.table.n_rows, np.uint64)
         for column in self.table.columns:
             tags += scrambled(column.bits ^ np.uint64(column.essence))
         tags = tags[self.row_numbers]
         repeats = pd.Series(tags).groupby(tags).cumcount().to_numpy(np.uint64)  # rows that are alike may swap theirs
-        bits = scrambled(scrambled(tags + repeats) ^ np.array(salts, np.uint64)[:, None])
-        return (bits >> np.uint64(11)) / 2**53
+        return scrambled(tags + repeats)
+
+    def halves(self, salt: int) -> tuple[np.ndarray, np.ndarray]:
+        """The row numbers of two random halves, whatever the order of the rows."""
+        uniforms = self.uniforms([salt])[0]
+        middle = np.median(uniforms)
+        return self.row_numbers[uniforms <= middle], self.row_numbers[uniforms >= middle]
 
     def folds(self, generator: np.random.Generator) -> list[np.ndarray]:
         """For each fold, a mask of the rows that it holds out."""

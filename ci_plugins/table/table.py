@@ -12,6 +12,7 @@ import pandas as pd
 
 from ci_plugins.errors import DataError, OptionError, listing
 from ci_plugins.table.column import Column, Kind, sorted_levels
+from ci_plugins.table.frames import as_frame
 from ci_plugins.table.kinds import parse_kind, typed_column
 from ci_plugins.table.missing_codes import refuse_missing_codes
 from ci_plugins.table.names import Key, Names
@@ -22,25 +23,11 @@ Types = Sequence[str | None] | Mapping[Any, str] | None
 MOST_DESIGN_COLUMNS = 10_000
 
 
-def as_frame(data: Any, role: str = "The table") -> pd.DataFrame:
-    """Check the shape and the names. An array's columns are named by their positions."""
-    if isinstance(data, np.ndarray) and (data.ndim == 2 or data.dtype.names):
-        data = pd.DataFrame(data, copy=False)
-    if not isinstance(data, pd.DataFrame):
-        shape = f" of shape {data.shape}" if hasattr(data, "shape") else ""
-        raise DataError(
-            f"{role} must be a pandas DataFrame or a two-dimensional array, not {type(data).__name__}{shape}."
-        )
-    if not data.columns.is_unique:
-        repeated = data.columns[data.columns.duplicated()].unique()
-        raise DataError(f"{role} repeats the column name {listing(repeated)}. Give each column its own name.")
-    return data
-
-
 class Table(Names):
     """Typed columns of one length. `declared` holds the positions of those whose type the user gave.
 
-    `indicators` gives, for each indicator that was folded into a label, that label's name.
+    `indicators` gives, for each indicator that was folded into a label, that label's name. Rows may have
+    `weights`, and the numbers of their `clusters`.
     """
 
     def __init__(
@@ -48,11 +35,14 @@ class Table(Names):
         columns: Sequence[Column],
         declared: Collection[int] = (),
         indicators: Mapping[Hashable, Hashable] | None = None,
+        weights: np.ndarray | None = None,
+        clusters: np.ndarray | None = None,
     ) -> None:
         super().__init__(column.name for column in columns)
         self.indicators = dict(indicators or {})
         self.columns = tuple(columns)
         self.declared = declared
+        self.weights, self.clusters = weights, clusters
         self.n_rows = len(columns[0])
 
     @classmethod
@@ -127,7 +117,10 @@ class Table(Names):
         return Table([replace(lower, values=np.concatenate([upper.values, lower.values])) for upper, lower in pairs])
 
     def take(self, rows: np.ndarray | None) -> Table:
-        return self if rows is None else Table([column.take(rows) for column in self.columns])
+        if rows is None:
+            return self
+        weights, clusters = (None if own is None else own[rows] for own in (self.weights, self.clusters))
+        return Table([column.take(rows) for column in self.columns], weights=weights, clusters=clusters)
 
 
 def declared_kinds(names: Names, types: Any) -> dict[int, Kind]:

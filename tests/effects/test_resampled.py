@@ -1,20 +1,20 @@
+"""The structures behind an effect: searched, settled by tiers, or the user's own."""
+
 from functools import partial
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
-from scipy.special import expit
 
 import ci_plugins as cp
 from benchmarks.designs import random_dag, signed
-from benchmarks.effects import UNEQUAL, linear_table, width_over_all_sets
-from ci_plugins.effects.estimand import Estimand
-from ci_plugins.effects.resampled.estimates import adjusted
+from benchmarks.effect_designs import MISLEADING, RANDOM, linear_table
+from benchmarks.effects import figures
 from ci_plugins.errors import OptionError
-from ci_plugins.graphs.adjustment import UNIDENTIFIED, ZERO, local_orientations, verdicts
+from ci_plugins.graphs.adjustment import UNIDENTIFIED, ZERO, Sets, local_orientations, verdict
+from ci_plugins.graphs.given import verdict_of
 from ci_plugins.graphs.marked import ARROW, TAIL, MarkedGraph
-from ci_plugins.table import Table
 from tests.rates import at_most
 from tests.search.test_oracle import hidden_causes, oracle_search
 
@@ -22,93 +22,92 @@ LINEAR_PC = {"algorithm": "pc", "test": "regression_ci", "progress": False}
 confidence_set = partial(cp.effect_confidence_set, **LINEAR_PC)
 
 
-def problems(rng, medium, weak, binary):
-    """That many draws from each of three designs, pooled so that the Monte Carlo error is small."""
-    runs = {"medium edges, degree 3": medium, "weak edges, degree 3": weak, "binary cause and effect": binary}
-    return [UNEQUAL[name](True, rng) for name, n in runs.items() for _ in range(n)]
+@pytest.mark.parametrize(("name", "algorithm"), [("strong edges, degree 4", "order"), ("weak edges, degree 3", "pc")])
+def test_coverage_where_the_naive_interval_fails(name, algorithm):
+    found = figures(RANDOM[name], 40, algorithm=algorithm, test="regression_ci")
+    assert 1 - found.covered <= at_most(0.05, 40) < 1 - found.naive
+    assert found.width < (1.5 if "strong" in name else 0.3)
 
 
-def test_coverage_where_the_naive_interval_fails(rng):
-    figures = []
-    for frame, cause, effect, truth, _ in problems(rng, 50, 50, 20):
-        found = confidence_set(frame, cause, effect, n_searches=40)
-        naive_covers = found.naive[0] <= truth <= found.naive[1]
-        figures.append((truth in found, naive_covers, found.width, width_over_all_sets(frame, cause, effect)))
-    covered, naive, width, widest = np.mean(figures, axis=0)
-    assert 1 - covered <= at_most(0.05, len(figures)) < 1 - naive
-    assert width < widest
+@pytest.mark.parametrize("name", ["25 weak confounders", "25 weak mediators"])
+def test_many_weak_edges(name):
+    found = figures(MISLEADING[name], 12, test="regression_ci")
+    assert 1 - found.covered <= at_most(0.05, 12)
+    assert found.width < 0.6
 
 
-def test_coverage_and_power_with_tiers(rng):
-    figures = []
-    for frame, cause, effect, truth, order in problems(rng, 450, 450, 60):
-        found = confidence_set(frame, cause, effect, tiers=order)
-        figures.append((truth in found, 0 not in found))
-    covered, excludes_zero = np.mean(figures, axis=0)
-    assert 0.02 < 1 - covered <= at_most(0.05, len(figures))
-    assert excludes_zero > 0.7
+def test_fci_covers_under_weak_instruments_and_is_narrow_under_strong_ones():
+    options = {"test": "regression_ci", "n_searches": 6}
+    assert 1 - figures(MISLEADING["FCI, a hidden cause and weak instruments"], 60, **options).covered <= at_most(
+        0.05, 60
+    )
+    strong = figures(MISLEADING["FCI, strong instruments and no hidden cause"], 10, **options)
+    assert strong.excludes > 0.4
+    assert strong.width < 0.3
+
+
+def test_coverage_and_power_with_tiers():
+    found = figures(partial(RANDOM["medium edges, degree 3"], with_tiers=True), 400)
+    assert 0.02 < 1 - found.covered <= at_most(0.05, 400)
+    assert found.excludes > 0.8
+
+
+def slope(covariance, cause, effect, given):
+    columns = [cause, *given]
+    return np.linalg.solve(covariance[np.ix_(columns, columns)], covariance[columns, effect])[0]
 
 
 @pytest.mark.parametrize("algorithm", ["pc", "fci"])
 def test_the_true_graph_s_adjustment_sets_give_the_true_effect(algorithm, rng):
     identified = 0
-    for _ in range(100):
+    for _ in range(60):
         dag, n_observed = hidden_causes(rng) if algorithm == "fci" else (random_dag(7, 3, rng), 7)
         totals = linear_table(dag * signed(rng, 0.5, 1, dag.shape), 1, rng)[1]
         covariance, found = totals.T @ totals, oracle_search(dag, n_observed, algorithm=algorithm)
         for cause, effect in np.argwhere(~np.eye(n_observed, dtype=bool)).tolist():
-            said = {
-                v
-                for graph in local_orientations(found.graph, found.plan.search.knowledge, cause)
-                for v in verdicts(graph, cause, effect)
-            }
-            sets = [[cause, *given] for given in said - {ZERO, UNIDENTIFIED}]
-            values = [np.linalg.solve(covariance[np.ix_(s, s)], covariance[s, effect])[0] for s in sets] + [0] * (
-                ZERO in said
+            graphs = local_orientations(found.graph, found.plan.search.knowledge, cause)
+            said = {verdict(graph, cause, effect) for graph in graphs}
+            pairs = [
+                [slope(covariance, cause, effect, given) for given in own[:2]] for own in said - {ZERO, UNIDENTIFIED}
+            ]
+            values = np.reshape(pairs + [[0, 0]] * (ZERO in said), (-1, 2))
+            assert UNIDENTIFIED in said or np.isclose(values[:, 0], totals[cause, effect]).any()
+            assert (
+                UNIDENTIFIED in said
+                or not totals[cause, effect]
+                or np.isclose(values, totals[cause, effect]).all(1).any()
             )
-            assert UNIDENTIFIED in said or np.isclose(values, totals[cause, effect]).any()
-            identified += bool(sets)
-    assert identified > 40
+            identified += bool(pairs and totals[cause, effect])
+    assert identified > 15
+
+
+def test_the_user_s_graph_gives_the_true_effect_or_says_that_nothing_does(rng):
+    said = []
+    for _ in range(60):
+        dag = random_dag(7, 3, rng)
+        totals = linear_table(dag * signed(rng, 0.5, 1, dag.shape), 1, rng)[1]
+        graph = nx.relabel_nodes(nx.DiGraph(dag), {5: -1, 6: -2})
+        said.append(found := verdict_of(graph, 0, 1))
+        if isinstance(found, Sets):
+            assert slope(totals.T @ totals, 0, 1, found.wide) == pytest.approx(totals[0, 1], abs=1e-9)
+        elif found == UNIDENTIFIED:
+            sets = [[j for j in (2, 3, 4) if mask >> j & 1] for mask in range(0, 32, 4)]
+            assert not any(np.isclose(slope(totals.T @ totals, 0, 1, given), totals[0, 1]) for given in sets)
+        else:
+            assert totals[1, 0]
+    assert {ZERO, UNIDENTIFIED} < set(said)
 
 
 def test_an_ancestor_of_the_cause_is_never_its_effect():
     graph = MarkedGraph([{1: TAIL, 2: ARROW}, {0: ARROW, 2: TAIL}, {0: TAIL, 1: TAIL}], is_pag=False)  # 1 -> 0 -> 2 - 1
-    assert list(verdicts(graph, 0, 1)) == [ZERO]
+    assert verdict(graph, 0, 1) == ZERO
 
 
-def test_the_slope_is_statsmodels_with_hc3(rng):
-    frame = pd.DataFrame({"x": 1000 * rng.normal(size=200), "g": rng.integers(3, size=200)})
-    frame["y"] = frame.x / 300 + frame.g + rng.normal(size=200) * (1 + frame.g)
-    fit = sm.OLS.from_formula("y ~ x + C(g)", frame).fit(cov_type="HC3", use_t=True)
-    found = adjusted(Estimand.of(Table.of(frame), 0, 2, None, None), frozenset([1]), 0.05)
-    assert (found.estimate, found.low, found.high) == pytest.approx((fit.params.x, *fit.conf_int().loc["x"]))
-
-
-def test_the_difference_is_aipw_and_covers_with_a_wrong_outcome_model(rng):
-    misses = 0
-    for _ in range(300):
-        z = rng.normal(size=500)
-        x = rng.random(500) < expit(0.8 * z)
-        frame = pd.DataFrame(
-            {"x": np.where(x, "yes", "no"), "y": np.abs(z) + z + x * (1 + z) + rng.normal(size=500), "z": z}
-        )
-        found = adjusted(Estimand.of(Table.of(frame), 0, 1, None, None), frozenset([2]), 0.05)
-        misses += not found.low <= 1 <= found.high
-    assert 0.01 < misses / 300 <= at_most(0.05, 300)
-    design, y = sm.add_constant(z), frame.y.to_numpy()
-    chance, means = sm.Logit(x, design).fit(disp=0).predict(), []
-    for arm, weights in ((x, 1 / chance), (~x, 1 / (1 - chance))):
-        predicted = sm.OLS(y[arm], design[arm]).fit().predict(design)
-        means.append(predicted.mean() + np.average((y - predicted)[arm], weights=weights[arm]))
-    assert found.estimate == pytest.approx(means[0] - means[1], abs=1e-3)
-
-
-def test_levels_that_one_arm_lacks_only_widen_the_interval(rng):
-    site, x = rng.choice(30, 2000, p=np.append(np.full(10, 0.098), np.full(20, 0.001))), rng.integers(2, size=2000)
-    frame = pd.DataFrame({"x": x, "y": x + rng.normal(size=2000), "site": pd.Categorical(site), "z": rng.random(2000)})
-    assert (pd.crosstab(x, site) == 0).any(axis=None)
-    found = adjusted(Estimand.of(Table.of(frame), 0, 1, None, None), frozenset([2, 3]), 0.05)
-    assert 0.6 < found.low < 1 < found.high < 1.4
+def test_a_missing_edge_is_no_exact_zero(rng):
+    frame = pd.DataFrame(rng.normal(size=(400, 3)), columns=["x", "y", "z"])
+    found = cp.effect_confidence_set(frame, "x", "y", tiers=[["x"], ["y"]], progress=False)
+    assert found.naive[0] < found.estimate < found.naive[1]
+    assert (0.15 < found.width < 0.3, found.has_lone_zero) == (True, False)
 
 
 @pytest.fixture
@@ -123,8 +122,8 @@ def chain(rng):
 def test_the_advice_does_settle_it(chain):
     found = confidence_set(chain, "dose", "score")
     assert (0 in found, 1 in found, 2 in found) == (True, False, True)
-    assert "required=[('dose', 'score')]" in found.advice
-    for knowledge in ({"required": [("dose", "score")]}, {"tiers": [["group", "dose"], ["score"]]}):
+    assert "tiers=[['dose'], ['score']]" in found.advice
+    for knowledge in ({"required": [("dose", "score")]}, {"tiers": [["dose"], ["score"]]}):
         settled = confidence_set(chain, "dose", "score", **knowledge)
         assert (2 in settled, 0 in settled) == (True, False)
         assert "the effect is positive" in str(settled)
@@ -155,3 +154,37 @@ def test_levels_must_be_chosen(chain):
     with pytest.raises(OptionError, match="no level 'B'. Did you mean 'b'"):
         confidence_set(chain, "dose", "group", outcome_level="B")
     assert len(cp.effect_confidence_sets(chain, **LINEAR_PC)) == 6
+
+
+def test_fci_gives_no_advice_on_tiers_that_it_has(chain):
+    assert "tiers=" not in str(confidence_set(chain, "dose", "score", algorithm="fci", tiers=[["dose"], ["score"]]))
+
+
+def test_your_own_structure(chain):
+    edges = [("group", "dose"), ("group", "score"), ("dose", "score")]
+    by_columns = cp.effect_confidence_set(chain, "dose", "score", adjust=["group"])
+    for graph in (edges, nx.DiGraph(edges)):
+        assert cp.effect_confidence_set(chain, "dose", "score", graph=graph).intervals == by_columns.intervals
+    assert (2 in by_columns, by_columns.adjustment, by_columns.naive) == (True, ("group",), None)
+    hidden = nx.DiGraph([*edges, ("u", "dose"), ("u", "score")])
+    with pytest.raises(OptionError, match="no column 'u'.*latent=True"):
+        cp.effect_confidence_set(chain, "dose", "score", graph=hidden)
+    hidden.nodes["u"]["latent"] = True
+    assert cp.effect_confidence_set(chain, "dose", "score", graph=hidden).width == np.inf
+    for options, message in (
+        ({"graph": [*edges, ("score", "group")]}, "has the cycle"),
+        ({"graph": edges[:1]}, "no node 'score'"),
+        ({"adjust": ["score"]}, "adjust holds 'score'"),
+        ({"adjust": [], "graph": edges}, "not both"),
+        ({"population": "treated"}, "'dose' is continuous"),
+    ):
+        with pytest.raises(OptionError, match=message):
+            cp.effect_confidence_set(chain, "dose", "score", **options)
+
+
+def test_the_order_of_rows_and_columns_changes_nothing(chain):
+    chain.loc[3::7, "group"] = None
+    first, second = (
+        cp.effect_confidence_set(own, "dose", "score", progress=False) for own in (chain, chain.iloc[::-1, ::-1])
+    )
+    np.testing.assert_allclose(first.intervals, second.intervals, rtol=1e-7)

@@ -101,11 +101,13 @@ def test_the_forest_shows_the_set_the_naive_interval_and_each_structure(garden):
     names = list(row_names(ax).values())
     assert names[:2] == ["90% confidence set", "naive interval"]
     for name, adjustment, share in zip(names[2:], structures.adjustment, structures.share, strict=True):
-        assert all(word in name for word in [*(adjustment or ()), f"{share:.0%}"])
+        assert f"{share:.0%}" in name
+        assert ("main set" in name) or all(word in name for word in adjustment or ())
+    assert all(name in ax.get_title("left") for name in effect.adjustment)
     dots = [tuple(line.get_xydata()[0]) for line in ax.lines if len(line.get_xdata()) == 1]
     assert {(estimate, place) for place, estimate in enumerate(structures.estimate, 2)} <= set(dots)
     assert ax.get_xlim()[0] < 0 < structures.high.max() < ax.get_xlim()[1]
-    assert ax.get_xlabel() == "effect of left on right"
+    assert "for each unit of left" in " ".join(ax.get_xlabel().split())
 
 
 def test_an_unbounded_set_runs_off_both_sides(garden):
@@ -139,7 +141,7 @@ def test_the_balance_shows_each_gap_before_and_after_weighting(rng):
     test = cp.ShiftCorrectedCRT(source.assign(y=rng.normal(size=500)), target)
     ax = test.plot_balance()
     columns = {"age": lambda rows: rows.age} | {f"site = {s}": lambda rows, s=s: 1.0 * (rows.site == s) for s in "abc"}
-    for label, weights in (("source", None), ("weighted source", test.weights)):
+    for label, weights in (("before", None), ("weighted", test.weights)):
         drawn = {row_names(ax)[place]: gap for gap, place in labelled(ax, label).get_xydata()}
         expected = {
             name: (np.average(cells(source), weights=weights) - cells(target).mean())

@@ -26,6 +26,7 @@ class EqualVariance:
         self.names, self.method, self.level, self.alpha = table.names, method, level, 1 - level
         self.ignores_knowledge = bool(knowledge.forbidden.any())
         cells = _gaussian_cells(table, method)
+        self.n_used = cells.shape[1]
         before = ((knowledge.later | knowledge.required.T) @ (1 << np.arange(len(table)))).tolist()
         self.orders = self.tested = Orders(cells, before)
         self.assumption_pvalue = self.orders.assumption_pvalue()
@@ -62,6 +63,9 @@ class EqualVariance:
             f"That is only because {names[1]} may come first. Knowing that it does not would settle it: "
             f"tiers={[[names[0]], [names[1]]]}.",
             self.assumption_pvalue,
+            centre,
+            self.n_used,
+            f"{self.n_used:,} of {estimand.table.n_rows:,}, those with no missing cell. The effect is the same in all.",
         )
 
     def _pieces(self, cause: int, effect: int) -> Pieces:

@@ -9,8 +9,9 @@ import pandas as pd
 
 from ci_plugins.errors import DataError, listing
 from ci_plugins.independence.shift.weights import Weights, check_weights, effective_size, find_weights
+from ci_plugins.models.balance import balance
 from ci_plugins.models.curves import PAIRS_TIER, QUADRATIC_TIER, TOP_TIER, Curves, is_clear, quadratic_matrix
-from ci_plugins.models.features import Features, indicators, response_rows
+from ci_plugins.models.features import Features, response_rows
 from ci_plugins.numerics.extrapolation import Extrapolation
 from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Column, Positions, Sample, Table
@@ -49,20 +50,13 @@ class Populations:
         return find_weights(self.given_weights, self.sample, self.shared, self.source, self.seed)
 
     def balance(self) -> pd.DataFrame:
-        rows = []
-        for column in (self.both.columns[j] for j in sorted(self.shared)):
-            values = indicators(column.codes, len(column.levels)) if column.is_label else column.values[None]
-            for level, cells in zip(column.levels or [""], values):
-                unit = np.nanmax(np.abs(cells)) or 1.0
-                source, target = cells[self.source] / unit, cells[self.target] / unit
-                means = source.mean(), np.average(source, weights=self.weights.values), target.mean()
-                spread = np.sqrt((source.var() + target.var()) / 2) or 1.0
-                rows.append(
-                    (column.name, level, *np.multiply(means, unit), *((mean - means[2]) / spread for mean in means[:2]))
-                )
-        return pd.DataFrame(
-            rows, columns=["column", "level", "source", "weighted", "target", "gap_before", "gap_after"]
-        )
+        before = np.zeros((2, self.both.n_rows))
+        before[0, self.source] = before[1, self.target] = 1.0
+        after = before.copy()
+        after[0, self.source] = self.weights.values
+        found = balance((self.both.columns[j] for j in sorted(self.shared)), before, after)
+        found = found.rename(columns={"first": "source", "first_weighted": "weighted", "second": "target"})
+        return found[["column", "level", "source", "weighted", "target", "gap_before", "gap_after"]]
 
 
 class ShiftQuery:

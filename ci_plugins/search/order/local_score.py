@@ -1,6 +1,5 @@
 """The score of any column given any parents, remembered."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from ci_plugins.numerics.compiled import Kernel
 from ci_plugins.search.order.gram_score import gram_score
 from ci_plugins.search.order.scoring import Labels, Prices, Terms, labels_of, terms_of
 from ci_plugins.search.order.table_score import MOST_CASES, table_score
-from ci_plugins.table import Column
+from ci_plugins.table import Table
 
 _MOST_TERMS = 1500  # in one regression
 
@@ -27,8 +26,9 @@ class Scores(NamedTuple):
     slots: np.ndarray
 
     @classmethod
-    def of(cls, columns: Sequence[Column], alpha: float) -> "Scores":
+    def of(cls, table: Table, alpha: float) -> "Scores":
         """The columns have no missing cell, and the labels among them come first."""
+        columns = table.columns
         terms, labels = terms_of(columns), labels_of(columns)
         size, width = 1 << min(int(150 * len(columns) ** 2).bit_length(), 22), min(len(terms.gram) + 1, _MOST_TERMS)
         tags = np.random.default_rng(0).integers(1, 2**63, (2, len(columns)))

@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 
 from ci_plugins.graphs.knowledge import Knowledge
-from ci_plugins.search.order.filling import filled
+from ci_plugins.models.imputation import imputed
 from ci_plugins.search.order.local_score import Scores, gains, score_of
 from ci_plugins.search.order.moves import GAIN, MOST_PARENTS, Rules, State, climb, reselect
 from ci_plugins.search.order.scoring import is_scored_as_label
@@ -34,21 +34,24 @@ def scoring_order(table: Table) -> list[int]:
     return sorted(order, key=lambda j: not is_scored_as_label(columns[j]))
 
 
-def scores_of(table: Table, order: Sequence[int], alpha: float) -> Scores:
+def scored_table(table: Table, order: Sequence[int]) -> Table:
+    """One complete set of rows for all scores. Imputed cells are good enough to propose from; tests never see them."""
     sample, columns = Sample(table), [table.columns[j] for j in order]
     if table.n_rows > _MOST_ROWS:
         rows = np.flatnonzero(sample.uniforms([0])[0] < _MOST_ROWS / table.n_rows)
-        return scores_of(table.take(rows[:_MOST_ROWS]), order, alpha)
+        return scored_table(table.take(rows[:_MOST_ROWS]), order)
     columns = [own.flattened() if own.is_constant else own for own in columns]
     if table.incomplete:
-        columns = filled(columns, sample.uniforms(range(1, len(columns) + 1)))
-    return Scores.of(columns, alpha)
+        columns = imputed(columns, sample.uniforms([1])[0], seed=0)
+    return Table(columns, weights=table.weights, clusters=table.clusters)
 
 
 class Proposal:
     """Columns go by their numbers in the scores, here and in the knowledge. `barred` is by [parent, child]."""
 
-    def __init__(self, scores: Scores, knowledge: Knowledge, barred: np.ndarray) -> None:
+    def __init__(
+        self, scores: Scores, knowledge: Knowledge, barred: np.ndarray, start: Sequence[int] | None = None
+    ) -> None:
         self.scores, self.size, self._generator = scores, len(barred), np.random.default_rng(0)
         required = knowledge.required.T.copy()
         self._possible = (~(barred | knowledge.barred).T & ~np.eye(self.size, dtype=bool)) | required
@@ -57,19 +60,20 @@ class Proposal:
         if self.size > _UNSCREENED:
             self._allow_only(strengths)
         room = max(min(self.size, MOST_PARENTS), int(required.sum(axis=1).max()) + 1)
-        self.state = State(self._first_order(strengths), np.zeros((self.size, 2 + room), np.int64), np.zeros(self.size))
+        order = self._first_order(strengths, start)
+        self.state = State(order, np.zeros((self.size, 2 + room), np.int64), np.zeros(self.size))
         for child in range(self.size):
             self._set_parents(child, np.flatnonzero(required[child]))
         self._settle(range(self.size))
 
-    def search(self) -> None:
+    def search(self, n_restarts: int = _N_RESTARTS) -> None:
         """Climb, and then again and again from the best order so far, after a few random shoves."""
         self._climb_all()
         if self.size > _UNSCREENED:  # a parent may show only beside the others
             self._allow_only(np.array([self.gains(j, self.state.parents(j)) for j in range(self.size)]), keeps=True)
             self._settle(range(self.size))
             self._climb_all()
-        self._restart(self.rules, _N_RESTARTS)
+        self._restart(self.rules, n_restarts)
         self._climb_all()
 
     def search_among_present(self) -> None:
@@ -217,13 +221,14 @@ class Proposal:
         chosen = (chosen & (strengths > 0)) | self.rules.allowed if keeps else chosen
         self.rules.allowed[:] = (chosen | chosen.T | self.rules.required) & self._possible
 
-    def _first_order(self, strengths: np.ndarray) -> np.ndarray:
-        """Next comes the column that is closest to one already placed, among those that the knowledge lets come."""
+    def _first_order(self, strengths: np.ndarray, start: Sequence[int] | None) -> np.ndarray:
+        """Of those that the knowledge lets come, next is the first in `start`, or the closest to one already placed."""
         follows, order = self.rules.follows, []
         n_ahead, closeness = follows.sum(axis=1), np.zeros(self.size)
         np.fill_diagonal(strengths, -np.inf)
         for _ in range(self.size):
-            order.append(chosen := int(np.where(n_ahead == 0, closeness, -np.inf).argmax()))
+            priority = closeness if start is None else -np.argsort(start)
+            order.append(chosen := int(np.where(n_ahead == 0, priority, -np.inf).argmax()))
             n_ahead -= follows[:, chosen]
             n_ahead[chosen], closeness = -1, np.maximum(closeness, strengths[chosen])
         return np.array(order, np.int64)

@@ -10,7 +10,8 @@ from ci_plugins.models.geometry import Geometry
 from ci_plugins.models.gram import Gram
 from ci_plugins.numerics.lazy import lazy
 from ci_plugins.search.inquiry import Inquiry
-from ci_plugins.search.order.proposal import Proposal, scores_of
+from ci_plugins.search.order.local_score import Scores
+from ci_plugins.search.order.proposal import Proposal, scored_table
 from ci_plugins.search.order.trial import Trial
 from ci_plugins.search.record import Pair, ordered
 from ci_plugins.table import Table
@@ -34,7 +35,7 @@ class OrderSearch:
                 [(j, (j + 1) % len(table)) for j in np.flatnonzero(is_constant).tolist() if len(table) > 1]
             )
         inquiry.begin("Searching orders", None)
-        proposal = Proposal(scores_of(table, inquiry.order.tolist(), alpha), knowledge, barred)
+        proposal = Proposal(Scores.of(scored_table(table, inquiry.order.tolist()), alpha), knowledge, barred)
         proposal.search()
         inquiry.begin("Testing edges", None)
         self.trial = Trial(proposal, inquiry, max_depth, np.array([len(own.missing_rows) > 0 for own in columns]))

@@ -59,6 +59,9 @@ class Prices(NamedTuple):
             price, crowding = max(price * (bar / usual) ** 1.5, bar / 2), crowding * (bar / usual) ** 1.5
         return cls(float(n_rows), float(price), float(price + crowding), max(n_rows / _MOST_ROWS_FOR_CURVES, 1.0))
 
+    def times(self, factor: float) -> "Prices":
+        return self._replace(coefficient=factor * self.coefficient, edge=factor * self.edge)
+
 
 def is_scored_as_label(column: Column) -> bool:
     """An ordinal column of several levels counts as a number."""

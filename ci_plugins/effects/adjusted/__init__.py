@@ -1,0 +1,1 @@
+"""The effect after adjusting for one set of columns."""

@@ -1,0 +1,117 @@
+"""The rows behind an effect. They are the same under every adjustment set, whatever cells are missing.
+
+Rows that lack the cause or the outcome are stood for by weights. Other missing cells are imputed several times.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from ci_plugins.effects.estimand import Estimand
+from ci_plugins.errors import listing
+from ci_plugins.models.completeness import Support, chances_of, support
+from ci_plugins.models.imputation import imputed
+from ci_plugins.models.learner import Learner
+from ci_plugins.models.stepwise import Terms
+from ci_plugins.numerics.lazy import lazy
+from ci_plugins.numerics.store import FitStore
+from ci_plugins.table import Column, Kind, Sample
+from ci_plugins.table.inapplicable import inapplicable
+
+
+class Study:
+    """`adjustable` holds every column that some set may have. The complete columns also help with missing cells."""
+
+    def __init__(
+        self, estimand: Estimand, adjustable: Collection[int], learner: Learner, seed: int, n_imputations: int
+    ) -> None:
+        self.estimand, self.learner, self.seed, self.n_imputations = estimand, learner, seed, n_imputations
+        self.ends, self.table = (estimand.cause, estimand.effect), estimand.table
+        self.left_out: list[str] = []  # in words
+        self.flags: dict[int, str] = {}  # columns that only say whether an end is missing, as "censored" does
+        for j in self.ends:
+            while absent := inapplicable(self.table, j, (*self.ends, *self.flags)):
+                label = self.table.columns[absent.label]
+                where = f"{absent.rows.sum():,} rows where {label.name} is {listing(absent.levels)}"
+                words = f"the {where}, none of which has {self.table.names[j]}"
+                if len(label.levels) == 2 and absent.rows.sum() == len(self.table.columns[j].missing_rows):
+                    self.flags[absent.label] = words
+                else:
+                    self.left_out.append(words)
+                    self.table = self.table.take(np.flatnonzero(~absent.rows))
+        columns, sample = self.table.columns, Sample(self.table)
+        usable = (j for j in range(len(columns)) if j in adjustable or j not in self.table.incomplete)
+        others = [j for j in usable if j not in (*self.ends, *self.flags) and not columns[j].is_constant]
+        self.others = sorted(others, key=lambda j: (columns[j].essence, str(columns[j].name)))
+        self.cause, effect = (columns[j] for j in self.ends)
+        level = estimand.outcome_level
+        outcome = (
+            effect.numbers() if level is None else np.where(np.isnan(effect.values), np.nan, effect.values == level)
+        )
+        self.is_seen = ~np.isnan(outcome + self.cause.values * 0)
+        self.unit = float(np.abs(outcome[self.is_seen]).max(initial=0.0)) or 1.0
+        self.origin = float(np.mean(outcome[self.is_seen] / self.unit)) if self.is_seen.any() else 0.0
+        self.outcome = np.where(self.is_seen, outcome / self.unit - self.origin, 0.0)
+        self.base_weights = np.ones(sample.n) if sample.weights is None else sample.weights
+        self.clusters = sample.clusters
+        self._completed: dict[int, dict[int, list[Column]]] = {}
+        self._terms: FitStore[Terms] = FitStore(512 << 20)
+
+    @lazy
+    def seen(self) -> Support:
+        """Each row's chance of having both the cause and the outcome."""
+        chances, weights = np.ones(self.table.n_rows), self.base_weights
+        columns = self.table.columns
+        for j in sorted(self.table.incomplete.intersection(self.ends), key=lambda j: len(columns[j].missing_rows)):
+            flags = 1.0 * ~np.isnan(columns[j].values)
+            fitted = chances_of(flags, self.terms({*self.others, *self.ends} - {j}, 0), weights)
+            chances = chances * (np.average(flags, weights=weights) if fitted is None else fitted)
+            weights = weights * flags
+        return support(chances)
+
+    @lazy
+    def weights(self) -> np.ndarray:
+        """0 where the cause or the outcome is missing."""
+        return self.base_weights * self.is_seen / self.seen.chances
+
+    def imputed_among(self, given: Collection[int]) -> list[int]:
+        return [j for j in self.others if j in given and len(self._parts[j][0].missing_rows)]
+
+    def levelled_among(self, given: Collection[int]) -> list[int]:
+        """Those for which missing is a level of its own."""
+        return [j for j in self.others if j in given and len(self._parts[j]) > 1]
+
+    def columns(self, given: Collection[int], imputation: int) -> list[Column]:
+        return [own for j in (*self.ends, *self.others) if j in given for own in self._complete(j, imputation)]
+
+    def terms(self, given: Collection[int], imputation: int) -> list[Terms]:
+        return [
+            self._terms.get(own, lambda own=own: Terms.of(own, not self.learner.is_linear))  # type: ignore[misc]
+            for own in self.columns(given, imputation)
+        ]
+
+    @lazy
+    def uniforms(self) -> np.ndarray:
+        return Sample(self.table).uniforms([self.seed])[0]
+
+    @lazy
+    def _parts(self) -> dict[int, list[Column]]:
+        """A column whose cells cannot exist in some rows gets its median there, and a flag for those rows."""
+        parts = {j: [self.table.columns[j]] for j in (*self.ends, *self.others)}
+        for j in self.table.incomplete.intersection(self.others):
+            if absent := inapplicable(self.table, j, self.ends):
+                [column] = parts[j]
+                filler = 0.0 if column.is_label else np.median(column.present)
+                flag = Column(f"{column.name} is missing", Kind.BINARY, 1.0 * absent.rows, (False, True), (False, True))
+                parts[j] = [replace(column, values=np.where(absent.rows, filler, column.values)), flag]
+        return parts
+
+    def _complete(self, j: int, imputation: int) -> list[Column]:
+        if not len(self._parts[j][0].missing_rows):
+            return self._parts[j]
+        if imputation not in self._completed:
+            parts, seed = self._parts, self.seed * self.n_imputations + imputation
+            filled = iter(imputed([own for k in parts for own in parts[k]], self.uniforms, seed, len(self.ends)))
+            self._completed[imputation] = {k: [next(filled) for _ in parts[k]] for k in parts}
+        return self._completed[imputation][j]

@@ -1,0 +1,159 @@
+"""The estimate under one adjustment set."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+import ci_plugins as cp
+from benchmarks.effect_designs import FURTHER, MISLEADING, flags
+from benchmarks.effects import figures
+from ci_plugins.errors import OptionError
+from ci_plugins.table import Sample, Table
+from tests.rates import at_most
+
+
+def effect(frame, adjust=("z",), **options):
+    return cp.effect_confidence_set(frame, "x", "y", adjust=adjust, **options)
+
+
+@pytest.fixture
+def trial(rng):
+    z, w = rng.normal(size=(2, 2000))
+    x = flags(rng, 0.8 * z)
+    return pd.DataFrame({"x": x, "y": 10 + z + w / 5 + x * (1 + z) + rng.normal(size=2000), "z": z, "w": w})
+
+
+@pytest.mark.parametrize(
+    ("name", "runs", "widest"),
+    [
+        ("a confounder that acts through z²", 150, 0.15),
+        ("a product of two flags", 100, 0.35),
+        ("a third of the outcomes missing", 150, 0.6),
+        ("a confounder missing by the outcome", 25, 0.45),
+        ("5% treated, a lognormal outcome", 300, 30),
+        ("a wave, a product and a kink among 15", 40, 0.45),
+        ("a ratio of risks", 100, 2.5),
+        ("three arms, missing by the outcome", 60, 0.6),
+    ],
+)
+def test_coverage(name, runs, widest):
+    found = figures((MISLEADING | FURTHER)[name], runs)
+    assert 1 - found.covered <= at_most(0.05, runs)
+    assert (found.width < widest, found.unbounded) == (True, 0)
+
+
+def test_the_slope_is_statsmodels_with_hc3(rng):
+    frame = pd.DataFrame({"x": 1000 * rng.normal(size=200), "g": rng.integers(3, size=200)})
+    frame["y"] = frame.x / 300 + frame.g + rng.normal(size=200) * (1 + frame.g)
+    fit, found = sm.OLS.from_formula("y ~ x + C(g)", frame).fit(cov_type="HC3"), effect(frame, ["g"])
+    error = found._main.in_units(found._main.estimate.variance**0.5)
+    assert (found.estimate, error) == pytest.approx((fit.params.x, fit.bse.x))
+
+
+@pytest.mark.parametrize("population", ["all", "treated", "overlap"])
+@pytest.mark.parametrize("scale", ["difference", "ratio"])
+def test_aipw_is_the_textbook_s(trial, population, scale):
+    design, x, y = sm.add_constant(trial.z.to_numpy()), trial.x.to_numpy(), trial.y.to_numpy()
+    e, means, scores = sm.Logit(x, design).fit(disp=0).predict(), [], []
+    target, tilt = {"all": (1, 1), "treated": (x, e), "overlap": ((x - e) ** 2, e * (1 - e))}[population]
+    target = target + 0 * e
+    for arm, chance in ((x == 0, 1 - e), (x == 1, e)):
+        fitted, weights = sm.OLS(y[arm], design[arm]).fit().predict(design), arm * tilt / chance
+        means.append(np.average(fitted, weights=target) + np.average(y - fitted, weights=weights))
+        scores.append(target * (fitted - means[-1]) / target.sum() + weights * (y - fitted) / weights.sum())
+    found = effect(trial, population=population, scale=scale, learner="linear")
+    if scale == "ratio":
+        value, error = np.log(means[1] / means[0]), np.linalg.norm(scores[1] / means[1] - scores[0] / means[0])
+        estimate, ends = np.log(found.estimate), np.log(found.intervals[0])
+    else:
+        value, error = means[1] - means[0], np.linalg.norm(scores[1] - scores[0])
+        estimate, ends = found.estimate, found.intervals[0]
+    assert estimate == pytest.approx(value, abs=0.02 * error)
+    assert ends[1] - ends[0] == pytest.approx(2 * 1.96 * error, rel=0.03)
+    assert (found.zero_plausible, float(scale == "ratio") in found) == (False, False)
+
+
+def test_your_learner_is_cross_fitted(trial):
+    frame = trial.assign(x=trial.w + trial.z**2, y=trial.y + trial.z**2)
+    learner = make_pipeline(PolynomialFeatures(2), LinearRegression())
+    folds = [
+        (np.flatnonzero(~own), np.flatnonzero(own)) for own in Sample(Table.of(frame)).folds(np.random.default_rng(0))
+    ]
+    x, y = (frame[name] - cross_val_predict(learner, frame[["z"]], frame[name], cv=folds) for name in "xy")
+    fit, found = sm.OLS(y, x).fit(cov_type="HC0"), effect(frame, learner=learner, test="regression_ci")
+    assert found.estimate == pytest.approx(fit.params.x)
+    assert found.width == pytest.approx(2 * 1.96 * fit.bse.x, rel=0.01)
+    assert effect(trial, learner=(learner, LogisticRegression())).estimate == pytest.approx(
+        effect(trial).estimate, abs=0.02
+    )
+
+
+def test_levels_that_one_arm_lacks_do_little_harm(rng):
+    site, x = rng.choice(30, 2000, p=np.append(np.full(10, 0.098), np.full(20, 0.001))), rng.integers(2, size=2000)
+    frame = pd.DataFrame({"x": x, "y": x + rng.normal(size=2000), "site": pd.Categorical(site), "z": rng.random(2000)})
+    assert (pd.crosstab(x, site) == 0).any(axis=None)
+    [(low, high)] = effect(frame, ["site", "z"]).intervals
+    assert 0.8 < low < 1 < high < 1.2
+
+
+def test_a_confounder_that_one_group_cannot_have_keeps_that_group(rng):
+    is_man, births = rng.integers(2, size=3000), rng.normal(size=3000)
+    x = flags(rng, births * (1 - is_man))
+    y = x * (1 + 2 * is_man) + births * (1 - is_man) + rng.normal(size=3000)
+    frame = pd.DataFrame({"x": x, "y": y, "man": is_man, "births": np.where(is_man, np.nan, births)})
+    found = effect(frame, ["man", "births"])
+    assert (found.n_used, 2 in found, found.width < 0.25) == (3000, True, True)
+    assert "missing is a level of its own" in found.rows
+
+
+def test_rows_that_cannot_have_the_outcome_are_named(trial, rng):
+    group = rng.choice(["a", "b", "c"], len(trial))
+    found = effect(trial.assign(group=group, y=trial.y.where(group != "c")))
+    assert f"except the {np.sum(group == 'c')} rows where group is 'c'" in found.rows
+    lost = flags(rng, 1.5 * trial.z - 1)
+    found = effect(trial.assign(censored=lost, y=trial.y.where(lost == 0)))
+    assert (1 in found, "except" in found.rows, "censored is 1" in found.rows) == (True, False, True)
+
+
+def test_poor_overlap_gives_a_wide_set_and_its_remedy(rng):
+    z = rng.normal(size=4000)
+    x = 1 * (rng.random(4000) < 0.5 * expit(6 * z - 6))
+    frame = pd.DataFrame({"x": x, "y": x * np.where(z > 0, 1, 2) + z + rng.normal(size=4000), "z": z})
+    found, on_treated = effect(frame), effect(frame, population="treated")
+    assert (found.overlap.is_poor, 1.5 in found, "population='treated'" in str(found)) == (True, True, True)
+    assert (on_treated.overlap.is_poor, 1 in on_treated, on_treated.width < 0.4) == (False, True, True)
+    assert "Overlap" not in str(on_treated)
+
+
+def test_balance(trial):
+    found = effect(trial, ["z", "w"])
+    table = found.balance().set_index("column")
+    assert table.loc["z", "treated"] == pytest.approx(trial.z[trial.x == 1].mean())
+    assert table.gap_before["z"] > 0.6 > 0.05 > table.gap_after.abs().max()
+    assert "x is 1" in found.plot_balance().get_xlabel()
+    with pytest.raises(OptionError, match="'w' is a number"):
+        cp.effect_confidence_set(trial, "w", "y", adjust=["z"]).balance()
+
+
+def test_sensitivity_is_cinelli_and_hazlett_s(trial):
+    frame = trial.assign(x=trial.x + trial.z + trial.w / 3 + np.sin(np.arange(2000)))
+    found = effect(frame, ["z", "w"], learner="linear").sensitivity()
+    fit, of_x = (sm.OLS.from_formula(formula, frame).fit() for formula in ("y ~ x + z + w", "x ~ z + w"))
+    f = fit.tvalues.x / np.sqrt(fit.df_resid)
+    assert found.to_remove_estimate == pytest.approx((np.sqrt(f**4 + 4 * f**2) - f**2) / 2)
+    assert 0 < found.to_reach_zero < found.to_remove_estimate
+    shares = [own.tvalues.z**2 / (own.tvalues.z**2 + own.df_resid) for own in (of_x, fit)]
+    assert found.measured.iloc[0].tolist()[:3] == ["z", pytest.approx(shares[0]), pytest.approx(shares[1])]
+    assert "strongest measured one, z," in " ".join(str(found).split())
+
+
+def test_the_print_out_is_in_plain_digits(trial):
+    found = effect(trial.assign(y=3000 * trial.y))
+    assert f"estimate {found.estimate:,.0f}, 95% confidence set [2," in str(found)
+    assert "Rows: 2,000 of 2,000. The effect is for all rows." in str(found)

@@ -16,6 +16,7 @@ from ci_plugins.graphs.adjustment import UNIDENTIFIED, UNTESTED, ZERO, Sets, Ver
 from ci_plugins.graphs.given import verdict_of
 from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.graphs.marked import MarkedGraph
+from ci_plugins.models.stepwise import standardised
 from ci_plugins.table import Table
 
 _MOST_TIER_MATES = 5
@@ -119,6 +120,6 @@ def _room(estimand: Estimand) -> float:
 
 def _closeness(estimand: Estimand, j: int) -> tuple[float, int]:
     """The sum of a column's squared correlations with the two ends."""
-    cells = [estimand.table.columns[k].encoded for k in (j, estimand.cause, estimand.effect)]
-    own, *ends = (np.nan_to_num((values - np.nanmean(values)) / np.nanstd(values)) for values in cells)
+    columns = (estimand.table.columns[k] for k in (j, estimand.cause, estimand.effect))
+    own, *ends = standardised(np.nan_to_num([column.encoded for column in columns]))
     return round(float(np.sum((ends @ own) ** 2)) / len(own), 6), estimand.table.columns[j].essence

@@ -34,10 +34,13 @@ def discover(*arguments: Any, **keywords: Any) -> Discovery:
     max_depth: the largest conditioning set, in every stage of PC and FCI. It does not limit a column's
         parents in the order search.
     cache_path: an SQLite file, from which an interrupted search resumes.
+    cluster, sample_weight: the columns that hold each row's cluster and sampling weight. They are no nodes.
+    correct_missing: retest a dependence with weights, where missing cells may have made it.
     n_jobs: worker processes, as in joblib. The graph does not depend on it.
     """
     plan = plan_for("discover", (), *arguments, **keywords)
     with plan.workers() as workers:
         record = plan.search.run(workers, plan.progress)
     plan.warn_of_faults()
-    return Discovery(plan, record, findings(plan.table))
+    correction = plan.test.runner.correction
+    return Discovery(plan, record, findings(plan.table, correction.findings() if correction else ()))

@@ -89,7 +89,7 @@ class Discovery:
         first, second = self.plan.table.positions([a, b])
         if first == second:
             raise OptionError(f"Name two different columns, not {self.names[first]!r} twice.")
-        return explain(self.plan.search, self.record, self.test.runner.result, first, second)
+        return explain(self.plan.search, self.record, self.test.runner.search_result, first, second)
 
     @checks_keywords
     def stability(self, n_resamples: int = 50, *, n_jobs: int | None = None, seed: int | None = None) -> pd.DataFrame:

@@ -44,25 +44,36 @@ class IndependenceTest(CIT_Base):
     agrees_with_scores: ClassVar[bool] = (
         False  # it sees what a likelihood of the table sees, so a score may propose to it
     )
+    takes_sampling: ClassVar[bool] = False  # its answers allow for the sample's clusters and weights
     is_thread_safe: ClassVar[bool] = True
+    _why_no_sampling: ClassVar[str] = "it takes the rows to be a simple random sample. Use the default test."
     _built_with = Options({}, (), is_frozen=False)
     _options_in_settings: ClassVar[tuple[str, ...]] = ()  # those that `_settings` describes, query by query
 
     def __init_subclass__(cls) -> None:
-        answers, declares = (
-            next(own for own in cls.__mro__ if name in vars(own)) for name in ("_answer", "agrees_with_scores")
-        )
-        cls.agrees_with_scores = cls.agrees_with_scores and issubclass(declares, answers)
+        for claim in ("agrees_with_scores", "takes_sampling"):  # a parent's claim is void for another way to answer
+            answers, declares = (next(own for own in cls.__mro__ if name in vars(own)) for name in ("_answer", claim))
+            setattr(cls, claim, getattr(cls, claim) and issubclass(declares, answers))
         if cls.__init__ is not IndependenceTest.__init__ and not hasattr(cls.__init__, "records_options"):
             cls.__init__ = recording_options(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(
-        self, data: Any, *, types: Types = None, cache_path: CachePath = None, seed: int = 0, **unknown: Any
+        self,
+        data: Any,
+        *,
+        types: Types = None,
+        cache_path: CachePath = None,
+        seed: int = 0,
+        cluster: Key = None,
+        sample_weight: Key = None,
+        **unknown: Any,
     ) -> None:
         # CIT_Base.__init__ is skipped: it only sets up a JSON cache that confuses different tables.
         self._refuse(unknown)
         check_whole("seed", seed, 0)
-        self.table = Table.of(data, types)
+        self.table = Table.of(data, types, cluster, sample_weight)
+        if not self.takes_sampling:
+            self.table.sampling.refuse(type(self).__name__, self._why_no_sampling)
         self.sample_size, self.num_features = self.table.n_rows, len(self.table)
         self.seed = int(seed)
         self.cache_path = cache_path
@@ -113,9 +124,11 @@ class IndependenceTest(CIT_Base):
         return CacheInfo(self.runner.cache.hits, self.runner.cache.misses)
 
     @staticmethod
-    def validate_data(data: Any, types: Types = None) -> list[Finding]:
-        """List constants, duplicates, rare levels, missing cells and unusable columns."""
-        return diagnose(data, types)
+    def validate_data(
+        data: Any, types: Types = None, *, cluster: Key = None, sample_weight: Key = None
+    ) -> list[Finding]:
+        """List unusable columns, signs of clusters or weights, missing cells and so on, the gravest first."""
+        return diagnose(data, types, cluster, sample_weight)
 
     def prepare_search(self, alpha: float) -> None:
         """Hear a search's alpha. The search then reports queries with no answer itself, at its end."""
@@ -123,10 +136,17 @@ class IndependenceTest(CIT_Base):
 
     def on_rows(self: Test, rows: np.ndarray) -> Test:
         """The same test on some of the rows, with a cache of its own in memory, and no warning."""
+        return self._on_table(self.table.take(rows), self._options(rows))
+
+    def _on_table(self: Test, table: Table, options: dict[str, Any] | None = None) -> Test:
         seed: dict[str, Any] = {"seed": self.seed} if "seed" in self.keywords() else {}
-        copy = type(self)(self.table.take(rows), **self._built_with.given | seed | self._options(rows))
-        copy.warns = False
+        options = self._options(np.arange(table.n_rows)) if options is None else options
+        copy = type(self)(table, **self._built_with.given | seed | options)
+        copy.warns, copy.runner.corrects_missing = False, self.runner.corrects_missing
         return copy
+
+    def _can_be_reweighted(self) -> bool:
+        return self.takes_sampling and self.speaks_of_its_table
 
     @classmethod
     def keywords(cls) -> list[str]:

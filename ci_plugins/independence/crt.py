@@ -44,6 +44,7 @@ class ModelXCRT(ModelXTest):
 
     method = "model_x_crt"
     agrees_with_scores = True
+    takes_sampling = True
 
     def __init__(
         self,
@@ -61,6 +62,14 @@ class ModelXCRT(ModelXTest):
         if statistic is not None and not callable(statistic):
             raise OptionError(f"statistic must be a function of the arrays (x, y, z), not {statistic!r}.")
         self.statistic = statistic
+        if self.known.laws or statistic:
+            self.table.sampling.refuse(
+                "A known law" if self.known.laws else "Your own statistic",
+                "X is then drawn afresh row by row, which is not how these rows came about. Leave it out.",
+            )
+
+    def _can_be_reweighted(self) -> bool:
+        return self.takes_sampling and not (self.known.laws or self.statistic) and self.unlabeled is None
 
     def prepare_search(self, alpha: float) -> None:
         super().prepare_search(alpha)
@@ -109,7 +118,7 @@ class ModelXCRT(ModelXTest):
         weights, is_curved = residuals.values, isinstance(learner, Spline)
         if (
             is_curved
-            and len((plain := as_contrasts(residuals)).rows)
+            and len((plain := as_contrasts(residuals, query.sample)).rows)
             and (own := bent(fits, known.y, given, plain, True))
         ):
             weights = np.vstack([plain.rows, own.residuals[-1]]) * math.sqrt(query.n)
@@ -126,6 +135,8 @@ class ModelXCRT(ModelXTest):
             return CIResult.unanswered("too_few_rows", query.n)
         if not (len(x.rows) and len(y.rows)):
             return CIResult.unanswered("determined", query.n)
+        if not x.bears(y):
+            return CIResult.unanswered("too_few_clusters", query.n)
 
         def judge(pairing: Pairing) -> Outcome:
             if not self.n_resamples:
@@ -135,6 +146,9 @@ class ModelXCRT(ModelXTest):
         is_helped = self.unlabeled is not None and any(len(self.unlabeled_rows(j, query)) for j in (query.x, query.y))
         words = "fitted law, with unlabeled rows, asymptotic; " if is_helped else "fitted law, asymptotic; "
         words += f"{self.n_resamples:,} Monte Carlo sign flips" if self.n_resamples else "chi-squared"
+        if not self.n_resamples and query.sample.clusters is not None:
+            words = words.replace("chi-squared", f"jackknife over {query.sample.n_units:,} clusters")
+        words += "" if query.sample.weights is None else ", weighted"
         if isinstance(self.learner, Spline):
             outcome, name = CurvedPairings(self._fits, pair, given, x, y, judge).outcome(log_enough)
             words += f", with splines; most evidence from {name}"
@@ -156,6 +170,6 @@ class ModelXCRT(ModelXTest):
                 pooled = Sample(self._pooled_fits.table, (j, *query.z))
                 residuals = self.learner.contrasts(self._pooled_fits, j, given._replace(sample=pooled))
                 residuals = residuals.take(np.searchsorted(pooled.row_numbers, query.sample.row_numbers))
-            return as_contrasts(residuals) if residuals.converged else None
+            return as_contrasts(residuals, query.sample) if residuals.converged else None
 
         return self._fits.ends.get((j, given.key), compute)

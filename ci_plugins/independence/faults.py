@@ -22,7 +22,9 @@ def culprits(table: Table, positions: Positions, status: str) -> Faults:
 def foreseen(table: Table) -> Faults:
     """The columns that later queries will trip on."""
     recoded = np.flatnonzero(table.recodings.any(axis=0) | table.recodings.any(axis=1)).tolist()
-    constant = [j for j, column in enumerate(table.columns) if column.is_constant]
+    constant = [
+        j for j, column in enumerate(table.columns) if column.is_constant and column.name not in table.sampling.names
+    ]
     return dict.fromkeys(recoded, "determined") | dict.fromkeys(constant, "constant")
 
 

@@ -29,11 +29,14 @@ class ForeignTest(IndependenceTest):
     """`host` is a name that causal-learn knows, or a function of positions that was built on the same columns."""
 
     is_thread_safe = False
+    takes_sampling = True  # only if the host is one of ours, and has the clusters and weights itself
 
     def __init__(self, data: Any, host: Any, **common: Any) -> None:
         super().__init__(data, **common)
         self.by_name = isinstance(host, str)
         self.method = host if self.by_name else getattr(host, "method", type(host).__name__)
+        if not isinstance(host, IndependenceTest):
+            self.table.sampling.refuse(f"The test {self.method!r}", self._why_no_sampling)
         self._ask = host
         self._place: list[Any] = list(range(len(self.table)))
         if isinstance(host, IndependenceTest):  # it takes an integer for a name, where there is such a name
@@ -52,6 +55,9 @@ class ForeignTest(IndependenceTest):
         if not self.by_name:
             raise OptionError(f"A ready {self.method} instance cannot be rerun on other rows. Give the test by name.")
         return {}
+
+    def _can_be_reweighted(self) -> bool:
+        return False
 
     def _settings(self, positions: Positions) -> bytes | None:
         return b"" if self.method in HOST_TESTS else None  # another package's test may change without notice

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ci_plugins.independence.identity import describe
 
-_COMMON = ("types", "cache_path", "seed")  # the base class's own
+_COMMON = ("types", "cache_path", "seed", "cluster", "sample_weight")  # the base class's own
 
 
 class Options(NamedTuple):

@@ -21,6 +21,7 @@ from ci_plugins.models.smoother import Fit
 from ci_plugins.models.spline import SPLINE, shape_of
 from ci_plugins.numerics.compiled import Kernel
 from ci_plugins.numerics.tails import chi2_log_tail
+from ci_plugins.table import Sample
 
 # Most of alpha goes to the plain product, so that linear data lose little. The others share the rest.
 LOG_PLAIN = math.log(0.88)
@@ -52,8 +53,21 @@ class Candidate(NamedTuple):
     pairing: Callable[[bool], Pairing]  # with or without grids
 
 
-def as_contrasts(residuals: Residuals) -> Contrasts:
-    return Contrasts(residuals.values, residuals.leverage, residuals.fitted_shares, residuals.roughness)
+def as_contrasts(residuals: Residuals, sample: Sample) -> Contrasts:
+    values = _weighted(residuals.values, sample)
+    return Contrasts(
+        values,
+        residuals.leverage,
+        residuals.fitted_shares,
+        residuals.roughness,
+        sample.clusters,
+        sample.weights is not None,
+    )
+
+
+def _weighted(residuals: np.ndarray, sample: Sample) -> np.ndarray:
+    """Each side takes the root of the row's weight, so that their product has the whole."""
+    return residuals if sample.weights is None else residuals * np.sqrt(sample.weights)
 
 
 def may_be_misfit(outcome: Outcome, name: str, x: Contrasts, y: Contrasts) -> bool:
@@ -74,8 +88,10 @@ def bent(fits: Fits, j: int, given: Conditions, plain: Contrasts, refines: bool)
         return None
 
     def compute() -> Fit:
-        observed = _bends(shape_of(fits, given.sample, j).bins, _CURVES, plain.rows[0])
-        fit = SPLINE.smoother(fits, given).fit(observed, refines)
+        sample, line = given.sample, plain.rows[0]
+        line = line if sample.weights is None else line / np.sqrt(sample.weights + 1e-300)
+        fit = SPLINE.smoother(fits, given).fit(_bends(shape_of(fits, sample, j).bins, _CURVES, line), refines)
+        fit = fit._replace(residuals=_weighted(fit.residuals, sample))
         _make_unit_beside(fit.residuals, plain.rows[0])
         return fit
 
@@ -147,7 +163,7 @@ class CurvedPairings:
     def _bent_row(self, end: int, row: int, refines: bool) -> Contrasts:
         fit = self._bent(end, refines)
         assert fit is not None
-        return Contrasts(fit.residuals[row][None], fit.leverage)
+        return self.plain[end].alike(fit.residuals[row][None], fit.leverage)
 
     def _one_bent(self, end: int, row: int, refines: bool) -> Pairing:
         return Pairing(self._bent_row(end, row, refines), self.plain[1 - end])
@@ -160,7 +176,7 @@ class CurvedPairings:
         x, y = self.plain
         if np.sum((x.rows * modifier) ** 2) / len(x.rows) < np.sum((y.rows * modifier) ** 2) / len(y.rows):
             x, y = y, x
-        return Pairing(Contrasts(x.rows * modifier * len(modifier), x.leverage), y)
+        return Pairing(x.alike(x.rows * modifier * len(modifier), x.leverage), y)
 
 
 @Kernel

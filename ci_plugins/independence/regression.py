@@ -1,9 +1,11 @@
 """RegressionCI: nested regressions in both directions, for columns of mixed types."""
 
+from dataclasses import replace
 from functools import cached_property
 
-from ci_plugins.independence.accelerator import Accelerator
+from ci_plugins.independence.accelerator import Accelerator, LinearRanking
 from ci_plugins.independence.base import IndependenceTest, register
+from ci_plugins.independence.crt import ModelXCRT
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.regression_bounds import RegressionShortcuts, weaker_direction
 from ci_plugins.independence.regression_tails import TailCheck
@@ -19,11 +21,12 @@ class RegressionCI(IndependenceTest):
     quasi-Poisson. The larger of the two p-values is reported, so the level holds if either model is
     right. After Tsagris, Borboudakis, Lagani and Tsamardinos (2018).
 
-    Takes a DataFrame or an array, and the keywords `types`, `cache_path` and `seed`.
+    Takes a DataFrame or an array, and the keywords `types`, `cluster`, `sample_weight`, `cache_path` and `seed`.
     """
 
     method = "regression_ci"
     agrees_with_scores = True
+    takes_sampling = True
 
     @cached_property
     def _fits(self) -> Fits:
@@ -34,7 +37,15 @@ class RegressionCI(IndependenceTest):
         return TailCheck(self._fits)
 
     def _answer(self, query: Query) -> CIResult:
-        return weaker_direction(self._fits, self._tails, query)
+        if self.table.sampling.is_simple:
+            return weaker_direction(self._fits, self._tails, query)
+        result = self._by_scores._answer(query)
+        return replace(result, calibration=result.calibration.replace("fitted law,", "score test,"))
+
+    @cached_property
+    def _by_scores(self) -> ModelXCRT:
+        """A likelihood ratio needs independent rows of equal weight. The score test is the linear CRT's statistic."""
+        return ModelXCRT(self.table, learner="linear")
 
     def _accelerator(self) -> Accelerator:
-        return RegressionShortcuts(self._fits, self._tails)
+        return RegressionShortcuts(self._fits, self._tails) if self.table.sampling.is_simple else LinearRanking()

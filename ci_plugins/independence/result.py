@@ -8,6 +8,7 @@ from typing import NamedTuple
 _UNANSWERED = {
     "determined": "no answer: the conditioning columns determine one of the pair",
     "too_few_rows": "no answer: too few complete rows for the model, or no variation in them",
+    "too_few_clusters": "no answer: the query has more degrees of freedom than its clusters can bear",
     "too_many_levels": "no answer: the models have too many coefficients to fit",
     "not_converged": "no answer: a model's fit did not converge",
     "no_pvalue": "no answer: the test gave NaN",

@@ -11,6 +11,7 @@ from ci_plugins.errors import CIPluginsWarning
 from ci_plugins.independence.accelerator import Accelerator, linear_dependence
 from ci_plugins.independence.cache import Cache, CachePath
 from ci_plugins.independence.faults import Faults, culprits, fault_summary, foreseen
+from ci_plugins.independence.missing import MissingCorrection
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import CIResult
 from ci_plugins.models.geometry import Geometry
@@ -21,6 +22,7 @@ from ci_plugins.table import Positions, Sample, Table
 _WORK_FROM_GRAM = 30
 _WORK_OF_A_CALL = 1000
 _FEW_ROWS = 100
+_WORTH_CORRECTING = 0.2  # as a p-value
 
 
 class Hooks(Protocol):
@@ -41,6 +43,10 @@ class Hooks(Protocol):
 
     def on_rows(self, rows: np.ndarray) -> Any: ...
 
+    def _on_table(self, table: Table) -> Any: ...
+
+    def _can_be_reweighted(self) -> bool: ...
+
 
 class Runner:
     """All columns go by position here. Each row of `queries` is (x, y, *z)."""
@@ -50,6 +56,7 @@ class Runner:
         self.table = test.table
         self.cache = Cache(cache_path, test._identity)
         self.faults: Faults = {}
+        self.corrects_missing = True  # in a search
         self._gram = Gram(self.table)
         self._rank: list[int] = np.argsort(self.table.content_order).tolist()
 
@@ -61,14 +68,34 @@ class Runner:
             self.cache.keep(positions, result)
         else:
             self.cache.hits += 1
-        if result.status != "ok":
+        if result.status != "ok" and not self._has_a_role(positions):
             self._report(positions, result.status)
         return result
+
+    def search_result(self, query: list[int]) -> CIResult:
+        """The result that a search goes by: corrected, where missing cells may have made a dependence."""
+        result, positions = self.result(query), self.canonical(query)
+        if self.correction is None or not result.pvalue <= _WORTH_CORRECTING or not self.correction.applies(positions):
+            return result
+        return self.correction.corrected(positions, result)
+
+    @property
+    def correction(self) -> MissingCorrection | None:
+        return self._correction if self.corrects_missing else None
+
+    @cached_property
+    def _correction(self) -> MissingCorrection | None:
+        applies = self.table.incomplete and self.test._can_be_reweighted()
+        return MissingCorrection(self.table, self.test._on_table) if applies else None
+
+    def _has_a_role(self, positions: Positions) -> bool:
+        """The columns of clusters and weights are constants here, on purpose."""
+        return any(self.table.names[j] in self.table.sampling.names for j in positions[:2])
 
     def pvalues(self, queries: np.ndarray) -> np.ndarray:
         """For a search, to which a query on a sliver of its pair's rows says nothing."""
         cases = zip(queries.tolist(), self._are_slivers(queries).tolist())
-        return np.array([math.nan if is_sliver else self.result(row).pvalue for row, is_sliver in cases])
+        return np.array([math.nan if is_sliver else self.search_result(row).pvalue for row, is_sliver in cases])
 
     def separates(self, queries: np.ndarray, alpha: float | np.ndarray) -> np.ndarray:
         """Is each p-value above alpha?"""
@@ -90,6 +117,11 @@ class Runner:
             separated[~regular] = self.pvalues(queries[~regular]) > alpha[~regular]
         cases = zip(queries[still_open].tolist(), records[still_open].tolist(), np.log(alpha[still_open]).tolist())
         separated[still_open] = [self._exceeds(row, Geometry.of_one(record), bar) for row, record, bar in cases]
+        if self.correction is not None:
+            has_gaps = np.isin(queries, list(self.correction.gappy)).any(axis=1)
+            for i in np.flatnonzero(regular & ~separated & has_gaps):
+                if self.correction.applies(tuple(row := queries[i].tolist())):
+                    separated[i] = self.search_result(row).pvalue > alpha[i]
         return separated
 
     def faults_of(self, queries: np.ndarray) -> dict[int, str]:
@@ -130,6 +162,8 @@ class Runner:
 
     def canonical(self, query: list[int]) -> Positions:
         x, y, *z = query
+        if roles := self.table.sampling.names:
+            z = [j for j in z if self.table.names[j] not in roles]
         z.sort(key=self._rank.__getitem__)
         return (x, y, *z) if self._rank[x] < self._rank[y] else (y, x, *z)
 

@@ -26,11 +26,21 @@ def score_covariance(
     variance of its own rows' residuals by 1 - `leverage`, which is undone. Rows of one cluster are summed first.
     """
     if clusters is not None:
-        scores = scores if times is None else row_products(scores, times)
-        return score_covariance(group_sums(scores / np.sqrt(unfitted_share(leverage)), clusters))
+        return score_covariance(cluster_sums(scores, times, leverage, clusters))
     scores, times = np.ascontiguousarray(scores), _NO_FACTOR if times is None else np.ascontiguousarray(times)
     return _covariance(
         scores, times, leverage if isinstance(leverage, np.ndarray) else np.full(scores.shape[1], leverage)
+    )
+
+
+def cluster_sums(
+    scores: np.ndarray, times: np.ndarray | None, leverage: np.ndarray | float, clusters: np.ndarray
+) -> np.ndarray:
+    scores = scores / np.sqrt(unfitted_share(leverage))
+    return (
+        group_sums(scores, clusters)
+        if times is None
+        else np.vstack([group_sums(times * own, clusters) for own in scores])
     )
 
 

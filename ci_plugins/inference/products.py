@@ -17,8 +17,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ci_plugins.inference import monte_carlo
-from ci_plugins.inference.covariance import row_products, score_covariance
+from ci_plugins.inference.clustered import jackknife_test
+from ci_plugins.inference.covariance import cluster_sums, row_products, score_covariance
 from ci_plugins.numerics.compiled import Kernel
+from ci_plugins.numerics.groups import group_sums
 from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.projector import trusted_whitening, unfitted_share
 from ci_plugins.numerics.tails import chi2_log_tail, matched_log_tail
@@ -28,6 +30,7 @@ _MOST_FOR_FULL_COVARIANCE = 36  # products; past that only its diagonal and its 
 _N_PROBES = 6
 # A deviance's p-value is twice its long tail, though the short one is all but empty. Adding this about halves it.
 _FOR_ONE_TAIL = 1.15
+_SKEW_MARGIN = 2.0  # a sample that lacks the large products, and so rejects, also understates their skewness
 _NOTHING_LEFT = 1e-9  # with the trusted pivot, a variance of 1e-16 for each row
 
 
@@ -38,7 +41,10 @@ class Outcome(NamedTuple):
 
 
 class Contrasts:
-    """Whitened residuals: orthonormal rows. `probabilities` are a label's, for the levels that the rows stand for."""
+    """Whitened residuals: orthonormal rows. `probabilities` are a label's, for the levels that the rows stand for.
+
+    With `clusters`, a row's leverage is that of its cluster.
+    """
 
     def __init__(
         self,
@@ -46,11 +52,29 @@ class Contrasts:
         leverage: np.ndarray,
         probabilities: np.ndarray | None = None,
         roughness: float = 0.0,
+        clusters: np.ndarray | None = None,
+        is_weighted: bool = False,
     ) -> None:
-        self.roughness = roughness
+        self.roughness, self.clusters, self.is_weighted = roughness, clusters, is_weighted
         self._whitening, self.rows, self.jumps, self.spent = _whitened(np.ascontiguousarray(residuals), leverage)
         self.leverage, self.probabilities = leverage, probabilities
+        if clusters is not None:
+            self.spent = float(np.sum(leverage / np.bincount(clusters)[clusters]))
         self.nbytes = leverage.nbytes + residuals.nbytes * (1 if probabilities is None else 2)
+
+    def alike(self, rows: np.ndarray, leverage: np.ndarray) -> Contrasts:
+        """Other residuals on the same sample."""
+        return Contrasts(rows, leverage, clusters=self.clusters, is_weighted=self.is_weighted)
+
+    @lazy
+    def shares(self) -> np.ndarray:
+        """Each cluster's part of the sum of squares."""
+        squares = group_sums(np.einsum("ij,ij->j", self.rows, self.rows)[None], self.clusters)[0]
+        return squares / (squares.sum() + 1e-300)
+
+    def bears(self, other: Contrasts) -> bool:
+        """Are there more clusters than products?"""
+        return self.clusters is None or len(self.rows) * len(other.rows) < int(np.count_nonzero(self.shares)) - 1
 
     @lazy
     def spread(self) -> np.ndarray:
@@ -83,23 +107,37 @@ class Pairing:
 
     def robust(self) -> Outcome:
         x, y = self.x, self.y
+        if x.clusters is not None:
+            sums = cluster_sums(x.rows, y.rows, self.leverage, x.clusters)
+            log_pvalue, ratio = jackknife_test(sums, self.total, (x.shares + y.shares) / 2)
+            return Outcome(log_pvalue, ratio * self.dof, self.dof)
         if self.dof == 1:
             own = self.sums.item()
             variance = score_covariance(x.rows, y.rows, self.leverage).item() - own * own / len(self.leverage)
-            statistic = self.total / max(variance - x.jumps.item() * y.jumps.item() * own, 1e-300)
+            statistic = self.total / max(variance - self._own_part().item(), 1e-300)
             return Outcome(chi2_log_tail(statistic, 1), statistic, 1)
         mean, variance, skew_dof = self._moments()
         return Outcome(matched_log_tail(self.total, mean, variance, skew_dof), self.total / mean * self.dof, self.dof)
 
     def by_sign_flips(self, n_draws: int, generator: np.random.Generator) -> Outcome:
-        """Resample by flipping the signs of one side's residuals, which keeps each row's own variance."""
-        products, observed = row_products(self.x.rows, self.y.rows).T, float(np.sum(self.sums**2))
+        """Resample by flipping the signs of one side's residuals, which keeps each row's or cluster's own variance."""
+        products = group_sums(row_products(self.x.rows, self.y.rows), self.x.clusters).T
+        observed = float(np.sum(self.sums**2))
 
         def draw(size: int) -> np.ndarray:
             return np.sum((generator.choice([-1.0, 1.0], (size, len(products))) @ products) ** 2, axis=1)
 
         log_pvalue = monte_carlo.log_pvalue(observed, monte_carlo.drawn(draw, n_draws, len(products)))
         return Outcome(log_pvalue, observed * self.dof / max(np.sum(products**2), 1e-300), self.dof)
+
+    def _own_part(self) -> np.ndarray:
+        """What each sum itself adds to its products' variance. Weights skew a product though neither side is skewed."""
+        x, y = self.x.rows, self.y.rows
+        part = np.outer(self.x.jumps, self.y.jumps) * self.sums
+        if not self.x.is_weighted:
+            return part
+        x2, y2 = x * x, y * y
+        return np.minimum(part, _SKEW_MARGIN * (x2 * x) @ (y2 * y).T / (x2 @ y2.T + 1e-300) * self.sums)
 
     def _moments(self) -> tuple[float, float, float]:
         """The total's mean and variance, and the degrees of freedom of a chi-squared that is as skewed.
@@ -109,7 +147,7 @@ class Pairing:
         x, y = self.x.rows / np.sqrt(unfitted_share(self.leverage)), self.y.rows
         jumps, x2, y2 = np.outer(self.x.jumps, self.y.jumps), x * x, y * y
         diagonal, fourth = x2 @ y2.T, (x2 * x2) @ (y2 * y2).T
-        variances = np.maximum(diagonal - jumps * self.sums - self.sums**2 / x.shape[1], 1e-6 * self.variance)
+        variances = np.maximum(diagonal - self._own_part() - self.sums**2 / x.shape[1], 1e-6 * self.variance)
         with_itself = fourth - 2 * jumps * ((x2 * x) @ (y2 * y).T) + jumps**2 * diagonal
         lengths = x2.sum(axis=0) * y2.sum(axis=0)
         if self.dof <= _MOST_FOR_FULL_COVARIANCE:

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ci_plugins.models.stepwise import Stepwise, Terms
+from ci_plugins.numerics.groups import group_sums
 
-_FALSE_COLUMNS = 0.1  # the number that chance may let into the model, in each pass
-_MOST_PVALUE = 0.02
+_FALSE_COLUMNS = 0.05  # the number that chance may let into a model
+_MOST_PREDICTORS = 8
 
 
 class Support(NamedTuple):
@@ -25,25 +26,45 @@ def support(chances: np.ndarray, expected: np.ndarray | None = None) -> Support:
     return Support(np.maximum(chances, floor), chances < floor / 2)
 
 
-def chances_of(flags: np.ndarray, terms: Sequence[Terms], weights: np.ndarray) -> np.ndarray | None:
-    """A logit on the columns that clearly go with the flags, or None if none does."""
-    chosen: list[int] = []
-    model, left = None, flags - np.average(flags, weights=weights)
-    for _ in range(3):  # a column may show only beside the others
-        pvalues = [_pvalue(own, left * weights, model) if k not in chosen else 1.0 for k, own in enumerate(terms)]
-        if not (
-            more := np.flatnonzero(np.array(pvalues) < min(_FALSE_COLUMNS / max(len(terms), 1), _MOST_PVALUE))
-        ).size:
-            break
-        chosen += more.tolist()
-        model = Stepwise([terms[k] for k in chosen], weights, None)
+class Completeness:
+    """Logits of flags on some columns, which go by their places in `terms`."""
+
+    def __init__(self, terms: Sequence[Terms], weights: np.ndarray, clusters: np.ndarray | None) -> None:
+        self.terms, self.weights, self.clusters = terms, weights, clusters
+        blocks = [np.vstack([own.linear, own.curves[:2]]) for own in terms]
+        self._owner = np.repeat(np.arange(len(terms)), [len(block) for block in blocks])
+        self._rows = np.vstack([np.empty((0, len(weights))), *blocks])
+
+    def predictors(self, flags: np.ndarray, among: Sequence[int]) -> list[int]:
+        """Those that clearly go with the flags, strongest first. Each is judged beside those before it."""
+        chosen: list[int] = []
+        left, rows = flags - np.average(flags, weights=self.weights), self._rows
+        sizes, bar = np.bincount(self._owner, minlength=len(self.terms)), min(_FALSE_COLUMNS / max(len(among), 1), 0.01)
+        while len(chosen) < _MOST_PREDICTORS and (open_ones := [k for k in among if k not in chosen and sizes[k]]):
+            scores, squares = left * self.weights, rows**2
+            robust = (
+                squares @ scores**2
+                if self.clusters is None
+                else np.sum(group_sums(rows * scores, self.clusters) ** 2, axis=1)
+            )
+            variances = np.maximum(robust, squares.mean(axis=1) * (scores @ scores))  # for a rare level
+            statistics = np.bincount(self._owner, (rows @ scores) ** 2 / (variances + 1e-6), len(sizes))
+            best = max(open_ones, key=lambda k: round((statistics[k] - sizes[k]) / np.sqrt(sizes[k]), 6))
+            if chdtrc(sizes[best], statistics[best]) > bar:
+                break
+            chosen.append(best)
+            model = self._model(flags, chosen)
+            left, rows = flags - model.chances(flags), model.span.residuals(self._rows)
+        return chosen
+
+    def chances(self, flags: np.ndarray, predictors: Sequence[int] | None = None) -> np.ndarray:
+        """By default on those of all the columns that clearly matter."""
+        chosen = self.predictors(flags, range(len(self.terms))) if predictors is None else predictors
+        if not chosen:
+            return np.full(len(flags), np.average(flags, weights=self.weights))
+        return self._model(flags, chosen).chances(flags)
+
+    def _model(self, flags: np.ndarray, chosen: Sequence[int]) -> Stepwise:
+        model = Stepwise([self.terms[k] for k in chosen], self.weights, self.clusters)
         model.grow(flags, is_flag=True)
-        left = flags - model.chances(flags)
-    return None if model is None else model.chances(flags)
-
-
-def _pvalue(terms: Terms, scores: np.ndarray, model: Stepwise | None) -> float:
-    rows = np.vstack([terms.linear, terms.curves[:2]])
-    rows = rows if model is None else model.span.residuals(rows)
-    variances = np.maximum(rows**2 @ scores**2, np.mean(rows**2, axis=1) * (scores @ scores))  # for a rare level
-    return float(chdtrc(max(len(rows), 1), np.sum((rows @ scores) ** 2 / (variances + 1e-9))))
+        return model

@@ -57,7 +57,9 @@ class Curves:
             self.splines.append(_spline_basis(slopes @ features, max(n_knots, _LEAST_INDEX_KNOTS)))
         self.products = [(j, j) for j in smooth if degree] + _interactions(owner, smooth, degree, most)
         self.width = len(features) + len(self.products) + sum(spline.c.shape[1] for spline in self.splines)
-        self.fits_the_rows = self.width * _ROWS_PER_FEATURE <= features.shape[1]
+
+    def fits(self, n_rows: float) -> bool:
+        return self.width * _ROWS_PER_FEATURE <= n_rows
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         expanded, at = np.empty((self.width, features.shape[1])), len(features)

@@ -39,19 +39,28 @@ class Estimators(Learner):
         return self._predictor(features, response, n_classes)
 
     def cross_fitted(
-        self, features: np.ndarray, response: np.ndarray, n_classes: int, folds: list[np.ndarray]
+        self,
+        features: np.ndarray,
+        response: np.ndarray,
+        n_classes: int,
+        folds: list[np.ndarray],
+        weights: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Each row's prediction from the other folds."""
-        fitted = np.empty((n_classes or 1, len(response)))
+        """Each row's prediction from the other folds. Not every estimator takes weights, so rows are drawn by them."""
+        fitted, generator = np.empty((n_classes or 1, len(response))), np.random.default_rng(self.seed)
+        weights = np.ones(len(response)) if weights is None else weights
         for held in folds:
-            fitted[:, held] = self._predictor(features[:, ~held], response[~held], n_classes)(features[:, held])
+            rows = np.flatnonzero(weights * ~held if weights[~held].any() else weights)
+            if np.ptp(weights[rows]):
+                rows = generator.choice(rows, len(rows), p=weights[rows] / weights[rows].sum())
+            fitted[:, held] = self._predictor(features[:, rows], response[rows], n_classes)(features[:, held])
         return fitted
 
     def _fit(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sample, column = given.sample, given.sample.column(j)
         folds = sample.folds(sample.generator(self.seed, (j, *given.z)))
         features = given.design(sample.rows, sample.n).matrix if given.delicate else given.matrix()
-        fitted = self.cross_fitted(features, column.encoded, len(column.levels), folds)
+        fitted = self.cross_fitted(features, column.encoded, len(column.levels), folds, sample.weights)
         return observed - fitted[-len(observed) :], np.zeros(sample.n)
 
     def _predictor(self, features: np.ndarray, response: np.ndarray, n_classes: int) -> Predict:

@@ -18,7 +18,9 @@ def likelihood(j: int, given: Conditions) -> Family:
     """The model for column j's type."""
     sample, columns = given.sample, given.sample.table.columns
     target = columns[j]
-    rows, weights = distinct_rows([*(columns[k] for k in given.z), target], sample.rows)
+    rows, weights = sample.rows, sample.weights
+    if weights is None:
+        rows, weights = distinct_rows([*(columns[k] for k in given.z), target], rows)
     design = given.design(rows, len(weights))
     values = target.codes if target.is_label else target.values
     values = values if rows is None else values[rows]

@@ -93,5 +93,8 @@ def _drawn(column: Column, features: np.ndarray, generator: np.random.Generator)
     cells = column.values[donors[chosen]]
     if column.is_label or column.is_constant:
         return cells
-    shift = (ours[0] - theirs[0, chosen]) * scale[0, 0] * column.unit
-    return np.clip(cells + shift, column.present.min(), column.present.max())
+    shift, further = (ours - theirs[:, chosen]) * scale
+    if theirs[1].var() > theirs[0].var():  # the square is the better predicted, so the residual is taken on its scale
+        offset = targets[0, chosen] - targets[0].mean()
+        shift = np.sign(offset) * np.sqrt(np.maximum(offset**2 + further, 0.0)) - offset
+    return np.clip(cells + shift * column.unit, column.present.min(), column.present.max())

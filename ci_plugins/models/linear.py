@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ci_plugins.models.clustering import cluster_leverage
 from ci_plugins.models.conditions import Conditions
 from ci_plugins.models.fits import Fits
 from ci_plugins.models.learner import Learner, Predict, Residuals
@@ -41,14 +42,22 @@ class Linear(Learner):
     def _fit(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sample, column = given.sample, given.sample.column(j)
         on_z = projector(fits, given)
+        leverage = on_z.leverage
+        if sample.clusters is not None:
+            leverage = fits.ends.get(
+                ("leverage", given.key), lambda: cluster_leverage(on_z.basis, sample.weights, sample.clusters)
+            )
         if column.kind is Kind.CONTINUOUS:
-            return on_z.residuals(observed), on_z.leverage
+            return on_z.residuals(observed), leverage
         fitted = fits.regression(j, given)(given.design(sample.rows, sample.n).matrix)
         if column.is_label:  # the model leaves out levels that these rows lack
-            return observed - np.eye(len(column.levels))[1:, column.level_counts > 0] @ fitted, on_z.leverage
-        mean_count = fitted * column.values.mean() / fitted.mean()  # the model has the counts in a unit of its own
-        return (column.values - mean_count) / column.unit, on_z.leverage
+            return observed - np.eye(len(column.levels))[1:, column.level_counts > 0] @ fitted, leverage
+        # The model has the counts in a unit of its own.
+        mean_count = (
+            fitted * np.average(column.values, weights=sample.weights) / np.average(fitted[0], weights=sample.weights)
+        )
+        return (column.values - mean_count) / column.unit, leverage
 
 
 def projector(fits: Fits, given: Conditions) -> Projector:
-    return fits.bases.get(("linear", given.key), lambda: Projector.of(given.matrix()))
+    return fits.bases.get(("linear", given.key), lambda: Projector.of(given.matrix(), given.sample.weights))

@@ -13,13 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ci_plugins.models.clustering import cluster_leverage
 from ci_plugins.models.features import TANGLED, indicators
 from ci_plugins.models.grids import Grids, index_depth, is_clear_gain, project_out, refine
 from ci_plugins.models.shapes import Shape, label_bins
 from ci_plugins.numerics.compiled import Kernel
+from ci_plugins.numerics.groups import group_sums
 from ci_plugins.numerics.lazy import lazy
-from ci_plugins.numerics.projector import trusted_basis
-from ci_plugins.table import Column
+from ci_plugins.numerics.projector import trusted_basis, trusted_whitening
+from ci_plugins.table import Column, Sample
 
 _ROWS_PER_GROUP = 40  # with so many, the labels' every combination gets its own mean
 _SPLINES = (0, 4, 4, 4, 3, 2)  # for each of so many numbers, beside its line and its square. The grids do the rest
@@ -45,7 +47,10 @@ class Fit(NamedTuple):
 
 
 class Smoother:
-    """One that `is_rich` has many more curves, for when the grids show that the usual ones fall short."""
+    """One that `is_rich` has many more curves, for when the grids show that the usual ones fall short.
+
+    `lines` are further features, which get no curves. The `sample` gives any weights and clusters.
+    """
 
     def __init__(
         self,
@@ -54,13 +59,17 @@ class Smoother:
         n_rows: int,
         is_rich: bool = False,
         rows_per_feature: int = 6,
+        lines: Sequence[np.ndarray] = (),
+        sample: Sample | None = None,
     ) -> None:
         self.labels, self.numbers, self.n_rows = labels, numbers, n_rows
+        self.weights, self.clusters = (None, None) if sample is None else (sample.weights, sample.clusters)
         self.groups, self.group_shares, ungrouped = _groups(labels, n_rows)
         self._has_all_labels = not ungrouped
+        self._has_index = len(labels) + len(numbers) > 1 and not lines  # a grid along the fit would bend them
         small = [label for label in labels if len(label.levels) <= _MOST_LEVELS_IN_PRODUCTS]
         # A skewed number keeps its own line too: normal scores lose a small difference between two columns.
-        linear = [number.raw for number in numbers if number.shape.is_skewed]
+        linear = [*lines, *(number.raw for number in numbers if number.shape.is_skewed)]
         linear += [row for label in ungrouped for row in indicators(label.codes, len(label.levels))[1:]]
         factors = [number.shape.smooth for number in numbers]
         factors += [row for label in small for row in indicators(label.codes, len(label.levels))[1:]]
@@ -89,10 +98,45 @@ class Smoother:
             self._leverages[n_used] = _leverage(self.basis[:n_used], self.groups, self.group_shares)
         leverage = self._leverages[n_used]
         if refines and (self.numbers or not self._has_all_labels):
-            depth = index_depth(self.n_rows) if len(self.labels) + len(self.numbers) > 1 else 0
+            depth = index_depth(self.n_rows) if self._has_index else 0
             smooth = (self.basis[:n_used], self.groups, self.group_shares)
-            return Fit(residuals, *refine(residuals, observed, smooth, self.n_linear, self._grids, depth, leverage))
-        return Fit(residuals, leverage)
+            fit = Fit(residuals, *refine(residuals, observed, smooth, self.n_linear, self._grids, depth, leverage))
+        else:
+            fit = Fit(residuals, leverage)
+        return fit if self.weights is None and self.clusters is None else self._as_sampled(fit, n_used)
+
+    def _as_sampled(self, fit: Fit, n_used: int) -> Fit:
+        """Weights refit the smooth part, which turns the sample's means into the population's."""
+        residuals, leverage = fit.residuals, fit.leverage
+        if self.weights is not None:
+            means, whitening = self._under_weights
+            totals = np.maximum(np.bincount(self.groups, self.weights), 1e-300)
+            residuals = residuals - (group_sums(residuals * self.weights, self.groups) / totals)[:, self.groups]
+            slopes = (residuals * self.weights) @ self.basis.T @ whitening.T @ whitening
+            residuals += (slopes @ means)[:, self.groups] - slopes @ self.basis
+            leverage = np.minimum(leverage * self.weights, np.maximum(leverage, 0.5))
+        if self.clusters is not None:
+            leverage = np.maximum(leverage, self._cluster_leverages[n_used])
+        return Fit(residuals, leverage, fit.roughness)
+
+    @lazy
+    def _under_weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """The basis' weighted mean in each group, and the whitening of what is left of it."""
+        assert self.weights is not None
+        weighted, totals = self.basis * self.weights, np.maximum(np.bincount(self.groups, self.weights), 1e-300)
+        means = group_sums(weighted, self.groups) / totals
+        return means, trusted_whitening(weighted @ self.basis.T - means * totals @ means.T, 1.0, 0)[0]
+
+    @lazy
+    def _cluster_leverages(self) -> dict[int, np.ndarray]:
+        """With the linear part of the basis, and with all of it."""
+        assert self.clusters is not None
+        cells, counts = np.unique(self.clusters * len(self.group_shares) + self.groups, return_counts=True)
+        clusters, groups = np.divmod(cells, len(self.group_shares))
+        of_groups = np.bincount(clusters, counts**2 * self.group_shares[groups]) / np.bincount(self.clusters)
+        linear = of_groups[self.clusters] + cluster_leverage(self.basis[: self.n_linear], None, self.clusters)
+        curved = linear + cluster_leverage(self.basis[self.n_linear :], None, self.clusters)
+        return {self.n_linear: linear, len(self.basis): curved}
 
     @lazy
     def modifiers(self) -> np.ndarray:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from ci_plugins.models.clustering import MOSTLY, between_share
 from ci_plugins.models.conditions import Conditions
 from ci_plugins.models.curves import TOP_TIER, Curves, gains_clearly
 from ci_plugins.models.features import Untangling, indicators, response_rows
@@ -20,6 +22,7 @@ _RAW_IS_CLOSER = 0.85  # in the share of the variance that the conditions leave
 _LIGHT_TAILS = 9.0  # the kurtosis of an exponential law
 _LEAST_PRECISION = 0.01
 _GROWTH = 1.25
+_CLUSTERS_PER_CURVE, _CURVES_PER_NUMBER = 8, 10
 _LOOK_AHEAD = 4  # tiers
 
 
@@ -74,7 +77,7 @@ class Spline(Learner):
         checked_at, observed = n_rows, indicators(response, n_classes)[1:] if n_classes else response[None]
         fitted = fit(curves, present)
         for higher in range(tier + 1, TOP_TIER + 1):
-            if not (curves := Curves(features, owner, higher, slopes)).fits_the_rows:
+            if not (curves := Curves(features, owner, higher, slopes)).fits(n_rows):
                 break
             further = curves(features)
             if gains_clearly(present, further[len(features) :], observed - fitted.model(present)[-len(observed) :]):
@@ -120,14 +123,31 @@ def shape_of(fits: Fits, sample: Sample, j: int) -> Shape:
 
 def _smoother(fits: Fits, given: Conditions) -> Smoother:
     given = given._replace(z=tuple(sorted(given.z, key=lambda j: fits.table.columns[j].essence)))
-    sample, columns = given.sample, given.sample.columns(given.z)
-    numbers = [Number(own.encoded, shape_of(fits, sample, j)) for j, own in zip(given.z, columns) if not own.is_label]
-    labels = [column for column in columns if column.is_label]
-    smoother = Smoother(labels, numbers, sample.n, given.is_rich)
+    sample, coarse = given.sample, _too_coarse_to_bend(fits, given)
+    fine = {j: sample.column(j) for j in given.z if j not in coarse}
+    numbers = [Number(own.encoded, shape_of(fits, sample, j)) for j, own in fine.items() if not own.is_label]
+    labels = [column for column in fine.values() if column.is_label]
+    lines = [row for j in coarse for row in response_rows(sample.column(j))]
+    if sample.n_units >= _CLUSTERS_PER_CURVE * 2 * len(lines):
+        lines += [shape_of(fits, sample, j).smooth ** 2 for j in coarse if not sample.column(j).is_label]
+    smoother = Smoother(labels, numbers, sample.n, given.is_rich, lines=lines, sample=sample)
     if given.delicate or smoother.is_tangled:  # a small difference of columns then counts as a number of its own
         matrix, is_number = given.matrix(), given.features.is_number
         if untangling := Untangling.fit(matrix, is_number):
             differences = untangling(matrix)[untangling.transform.diagonal() != 1]
             numbers += [Number(values, Shape.of(values)) for values in differences]
-            return Smoother(labels, numbers, sample.n, given.is_rich)
+            return Smoother(labels, numbers, sample.n, given.is_rich, lines=lines, sample=sample)
     return smoother
+
+
+def _too_coarse_to_bend(fits: Fits, given: Conditions) -> list[int]:
+    """The conditions that vary mostly between clusters, if those are few. Curves in them would fit each cluster."""
+    sample, clusters = given.sample, given.sample.clusters
+    if clusters is None:
+        return []
+    shares = {
+        j: fits.shapes.get(("between", j, sample.gaps), partial(between_share, sample.column(j), clusters))
+        for j in given.z
+    }
+    coarse = [j for j in given.z if shares[j] > MOSTLY]
+    return coarse if sample.n_units < _CLUSTERS_PER_CURVE * _CURVES_PER_NUMBER * len(coarse) else []

@@ -23,9 +23,5 @@ class Extrapolation(NamedTuple):
     def coefficients_for(self, weights: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
         """Each fitted row's coefficient in a doubly robust estimate: `contrasts` times the other rows'
         predictions, plus `weights` times the residuals.
-
-        The second term is the effect of fitting the model. Without it the variance is too small
-        whenever the weights are wrong.
         """
-        basis = self.projector.basis
-        return weights + (contrasts @ self.others.T - weights @ basis.T) @ basis
+        return self.projector.carried(weights, contrasts @ self.others.T)

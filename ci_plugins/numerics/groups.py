@@ -2,10 +2,21 @@
 
 import numpy as np
 
+from ci_plugins.numerics.compiled import Kernel
+
 
 def group_sums(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """For each row of `values`. With no groups, each entry is its own."""
     if groups is None:
         return values
-    n_groups = int(groups.max(initial=-1)) + 1
-    return np.array([np.bincount(groups, own, n_groups) for own in values]).reshape(len(values), n_groups)
+    n_groups = int(groups.max()) + 1 if len(groups) else 0
+    return _sums(np.ascontiguousarray(values, float), groups.astype(np.intp, copy=False), n_groups)
+
+
+@Kernel
+def _sums(values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    sums = np.zeros((len(values), n_groups))
+    for k in range(len(values)):
+        for i in range(len(groups)):
+            sums[k, groups[i]] += values[k, i]
+    return sums

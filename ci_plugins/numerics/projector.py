@@ -87,6 +87,13 @@ class Projector:
     def residuals(self, responses: np.ndarray) -> np.ndarray:
         return responses - self.coefficients(responses) @ self.basis
 
+    def carried(self, weights: np.ndarray, of_basis: np.ndarray) -> np.ndarray:
+        """Each response's coefficient in `weights` times the residuals, plus `of_basis` times the fit's coefficients.
+
+        Without the fit's own part, the variance of such an estimate is too small wherever the weights are wrong.
+        """
+        return weights + self._weighted((of_basis - weights @ self.basis.T) @ self.basis)
+
     def held_out_residuals(self, responses: np.ndarray) -> np.ndarray:
         return self.held_out(self.residuals(responses))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ci_plugins.graphs.export import edge_kind
 from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL
+from ci_plugins.independence.missing import WEIGHTED
 from ci_plugins.independence.result import CIResult, format_log
 from ci_plugins.search.record import SearchRecord, ordered
 from ci_plugins.search.run import Search
@@ -20,7 +21,8 @@ def explain(search: Search, record: SearchRecord, result_of: Callable[[list[int]
         result = result_of(list(query))
         if result.status != "ok":
             return f"given {listed}, where it has {result.calibration}"
-        return f"given {listed} (p = {format_log(result.log_pvalue)}, on {result.n_used:,} rows)"
+        weighted = f", {WEIGHTED}" if result.calibration == WEIGHTED else ""
+        return f"given {listed} (p = {format_log(result.log_pvalue)}, on {result.n_used:,} rows{weighted})"
 
     if b not in graph.marks[a]:
         opening, query = f"No edge between {names[a]} and {names[b]}:", [a, b, *record.separator(a, b)]
@@ -38,7 +40,8 @@ def explain(search: Search, record: SearchRecord, result_of: Callable[[list[int]
                 if result.status == "ok"
                 else f"{opening} the score did not propose one, and the test has {result.calibration}."
             )
-        return f"{opening} they are separated {outcome(query)}, at alpha = {search.alpha:g}."
+        removed = " Without that correction they look dependent." if result.calibration == WEIGHTED else ""
+        return f"{opening} they are separated {outcome(query)}, at alpha = {search.alpha:g}.{removed}"
 
     why = "the edge is required" if knowledge.required[a, b] or knowledge.required[b, a] else "no set separated them"
     nearest = outcome([a, b, *record.nearest[pair].given])

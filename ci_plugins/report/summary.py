@@ -13,7 +13,7 @@ from ci_plugins.table import Finding
 _MOST_EDGES = 100
 _MOST_NOTES = 20
 _TITLES = {"order": "Order search", "pc": "PC", "fci": "FCI"}
-_SUMMED_UP = {"missing": "missing cells", "rare_levels": "levels of under 5 rows"}
+_SUMMED_UP = {"rare_levels": "levels of under 5 rows"}
 
 
 class Summary(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import pandas as pd
 from causallearn.utils import cit
 
 from ci_plugins.errors import CIPluginsWarning, OptionError, check_choice, check_whole, refuse_keywords
@@ -17,7 +18,8 @@ from ci_plugins.independence.foreign import HOST_TESTS, ForeignTest
 from ci_plugins.search.order.proposal import scoring_order
 from ci_plugins.search.run import Search
 from ci_plugins.search.workers import Workers, check_n_jobs
-from ci_plugins.table import Table, Types, as_frame
+from ci_plugins.table import Key, Table, Types, as_frame
+from ci_plugins.table.alignment import aligned
 from ci_plugins.table.indicators import folded
 
 DEFAULT_TEST = "model_x_crt"
@@ -41,14 +43,25 @@ class Plan:
         n_jobs: int = 1,
         seed: int = 0,
         progress: bool = True,
+        *,
+        cluster: Key = None,
+        sample_weight: Key = None,
+        correct_missing: bool = True,
         **test_options: Any,
     ) -> None:
         check_n_jobs(n_jobs)
         check_whole("seed", seed, 0)
         self.n_jobs, self.seed, self.progress = n_jobs, seed, progress
+        self.corrects_missing = bool(correct_missing)
         if isinstance(test, IndependenceTest):
+            if cluster is not None or sample_weight is not None:
+                raise OptionError(_TOO_LATE.format("sample_weight" if cluster is None else "cluster"))
             self.table, self.test = _same_table(frame, test, types, cache_path), test
         else:
+            if cluster is not None or sample_weight is not None:
+                frame, test_options = _without_roles(
+                    frame, Table.of(frame, types, cluster, sample_weight), test_options
+                )
             if algorithm != "pc" and _reads_one_table(test, test_options):
                 frame = Table.of(frame, types)
                 frame = folded(frame, Knowledge.of(frame, tiers, required).tells_apart)
@@ -70,6 +83,7 @@ class Plan:
     def workers(self, n_jobs: int | None = None) -> Iterator[Workers]:
         """The test, ready for a search. What it learns reaches the disk even if the search is interrupted."""
         self.test.prepare_search(self.search.alpha)
+        self.test.runner.corrects_missing = self.corrects_missing
         try:
             with Workers(self.test.runner, self.n_jobs if n_jobs is None else n_jobs) as workers:
                 yield workers
@@ -111,6 +125,16 @@ def takes_keyword(test: Any, keyword: str) -> bool:
     return isinstance(test, str) and test in REGISTERED and keyword in REGISTERED[test].keywords()
 
 
+def _without_roles(frame: Any, table: Table, options: dict[str, Any]) -> tuple[Table, dict[str, Any]]:
+    """The table of the nodes. Options that are matched to the frame's rows or columns are matched to it first."""
+    options = dict(options)
+    for name in {"target", "unlabeled"} & {name for name, value in options.items() if value is not None}:
+        options[name] = table.coded_alike(options[name], name).of_nodes()
+    if "weights" in options and isinstance(frame, pd.DataFrame):
+        options["weights"] = aligned(options["weights"], frame.index, "weights")
+    return table.of_nodes(), options
+
+
 def _reads_one_table(test: Any, options: Collection[str]) -> bool:
     """Laws and other rows name the indicators themselves, which must then stay."""
     is_ours = isinstance(test, str) and test in REGISTERED and REGISTERED[test].agrees_with_scores
@@ -138,7 +162,9 @@ def _same_table(frame: Any, test: IndependenceTest, types: Types, cache_path: Ca
         raise OptionError(_TOO_LATE.format("cache_path" if types is None else "types"))
     if as_frame(frame).shape != (test.table.n_rows, len(test.table)):
         raise OptionError("The test was built on a table of another shape. Build it on the one that you pass.")
-    table = Table.of(frame, [column.kind for column in test.table.columns])
+    roles = (test.table.sampling.cluster, test.table.sampling.sample_weight)
+    keys = (None if name is None else as_frame(frame).columns[test.table.names.index(name)] for name in roles)
+    table = Table.of(frame, [column.kind for column in test.table.columns], *keys)
     for given, held in zip(table.columns, test.table.columns):
         if given.fingerprint != held.fingerprint:
             raise OptionError(f"Column {given.name!r} is not the one that the test was built on. Pass the same table.")

@@ -42,7 +42,7 @@ def folded(table: Table, are_told_apart: Callable[[list[int]], bool]) -> Table:
     declared = {place for place, j in enumerate(columns) if j in table.declared}
     if not labels:
         return table
-    result = Table(list(columns.values()), declared, labels)
+    result = Table(list(columns.values()), declared, labels, table.sampling)
     result.answer_like(table, labels)
     return result
 

@@ -26,7 +26,7 @@ class Names:
         """Let every name and position of `former` still mean its column, which may be `renamed` here."""
         own = {name: j for j, name in enumerate(self.names)}
         names = [renamed.get(name, name) for name in former.names]
-        self._positions = {key: own[names[j]] for key, j in former._positions.items()} | own
+        self._positions = {key: own[names[j]] for key, j in former._positions.items() if names[j] in own} | own
 
     def position(self, key: Key) -> int:
         try:

@@ -21,6 +21,7 @@ class Sample:
     """The rows of a table that have no missing cell in some columns.
 
     `gaps` holds those of the columns that do have missing cells. It identifies the sample within its table.
+    Folds and halves take whole clusters.
     """
 
     def __init__(self, table: Table, positions: Iterable[int] = ()) -> None:
@@ -49,14 +50,26 @@ class Sample:
     @lazy
     def weights(self) -> np.ndarray | None:
         """With mean 1."""
-        weights = self.table.weights
-        return None if weights is None else (own := weights[self.row_numbers]) / own.mean()
+        if (weights := self.table.sampling.weights) is None or not self.n:
+            return None
+        weights = weights[self.row_numbers]
+        return weights / weights.mean() if weights.any() else None
+
+    @property
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(self.n) if self.weights is None else self.weights
 
     @lazy
     def clusters(self) -> np.ndarray | None:
         """Numbered from 0, with no number left out."""
-        clusters = self.table.clusters
-        return None if clusters is None else np.unique(clusters[self.row_numbers], return_inverse=True)[1]
+        if (clusters := self.table.sampling.clusters) is None or self.rows is None:
+            return clusters
+        return (np.cumsum(np.bincount(clusters[self.rows]) > 0) - 1)[clusters[self.rows]]
+
+    @lazy
+    def n_units(self) -> int:
+        """The clusters, or else the rows."""
+        return self.n if self.clusters is None else int(self.clusters.max(initial=-1)) + 1
 
     def column(self, j: int) -> Column:
         """A column on these rows. It takes its centre and scale from them, whatever the other rows hold."""
@@ -69,7 +82,7 @@ class Sample:
 
     def fingerprint(self, positions: Iterable[int]) -> bytes:
         """Stands for the content of these columns, in this order."""
-        return b"".join([self.table.columns[j].fingerprint for j in positions])
+        return b"".join([self.table.columns[j].fingerprint for j in positions]) + self.table.sampling.fingerprint
 
     def generator(self, seed: int, positions: Iterable[int]) -> np.random.Generator:
         """Random numbers that depend on the seed and the columns' content, and on nothing else."""
@@ -91,17 +104,24 @@ class Sample:
 
     def halves(self, salt: int) -> tuple[np.ndarray, np.ndarray]:
         """The row numbers of two random halves, whatever the order of the rows."""
-        uniforms = self.uniforms([salt])[0]
-        middle = np.median(uniforms)
+        if (tags := self.table.sampling.tags) is None:
+            uniforms = self.uniforms([salt])[0]
+        else:
+            uniforms = (scrambled(tags[self.row_numbers] ^ np.uint64(salt)) >> np.uint64(11)) / 2**53
+        middle = np.median(np.unique(uniforms))
         return self.row_numbers[uniforms <= middle], self.row_numbers[uniforms >= middle]
 
     def folds(self, generator: np.random.Generator) -> list[np.ndarray]:
         """For each fold, a mask of the rows that it holds out."""
-        fold = generator.permutation(self.n) % _N_FOLDS
-        return [fold == number for number in range(min(_N_FOLDS, self.n))]
+        fold = self._by_unit(generator.permutation(self.n_units)) % _N_FOLDS
+        return [fold == number for number in range(min(_N_FOLDS, self.n_units))]
 
     def half(self, generator: np.random.Generator) -> np.ndarray:
-        return self.part((self.n + 1) // 2, generator)
+        places = np.argsort(generator.permutation(self.n_units))
+        return self.row_numbers[self._by_unit(places) < (self.n_units + 1) // 2]
+
+    def _by_unit(self, values: np.ndarray) -> np.ndarray:
+        return values if self.clusters is None else values[self.clusters]
 
     def part(self, size: int, generator: np.random.Generator) -> np.ndarray:
         """Row numbers, drawn without replacement: a repeated row makes unrelated columns look dependent."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,7 @@ from ci_plugins.table.kinds import parse_kind, typed_column
 from ci_plugins.table.missing_codes import refuse_missing_codes
 from ci_plugins.table.names import Key, Names
 from ci_plugins.table.recodings import find_recodings
+from ci_plugins.table.sampling import Sampling
 
 Types = Sequence[str | None] | Mapping[Any, str] | None
 
@@ -26,8 +28,7 @@ MOST_DESIGN_COLUMNS = 10_000
 class Table(Names):
     """Typed columns of one length. `declared` holds the positions of those whose type the user gave.
 
-    `indicators` gives, for each indicator that was folded into a label, that label's name. Rows may have
-    `weights`, and the numbers of their `clusters`.
+    `indicators` gives, for each indicator that was folded into a label, that label's name.
     """
 
     def __init__(
@@ -35,28 +36,34 @@ class Table(Names):
         columns: Sequence[Column],
         declared: Collection[int] = (),
         indicators: Mapping[Hashable, Hashable] | None = None,
-        weights: np.ndarray | None = None,
-        clusters: np.ndarray | None = None,
+        sampling: Sampling | None = None,
     ) -> None:
         super().__init__(column.name for column in columns)
         self.indicators = dict(indicators or {})
         self.columns = tuple(columns)
         self.declared = declared
-        self.weights, self.clusters = weights, clusters
+        self.sampling = sampling or Sampling()
         self.n_rows = len(columns[0])
 
     @classmethod
-    def of(cls, data: Any, types: Types = None) -> Table:
+    def of(cls, data: Any, types: Types = None, cluster: Key = None, sample_weight: Key = None) -> Table:
+        """The columns of clusters and weights keep their places, as constants."""
         if isinstance(data, Table):
             return data
         frame = as_frame(data)
         if 0 in frame.shape:
             raise DataError(f"The table is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns.")
         _check_width(frame.shape[1])
-        kinds = declared_kinds(Names(frame.columns), types)
+        names = Names(frame.columns)
+        roles = [None if key is None else names.names[names.position(key)] for key in (cluster, sample_weight)]
+        if cluster is not None and roles[0] == roles[1]:
+            raise OptionError(f"Column {roles[0]!r} is both the cluster and the weight. Name two columns.")
+        sampling = Sampling.of(frame, *roles)
+        kinds = {j: kind for j, kind in declared_kinds(names, types).items() if names.names[j] not in sampling.names}
+        frame = _blanked(frame, sampling)
         columns = [typed_column(name, cells, kinds.get(j)) for j, (name, cells) in enumerate(frame.items())]
         _check_width(sum(len(column.levels) or 1 for column in columns))
-        return cls(columns, set(kinds))
+        return cls(columns, set(kinds), sampling=sampling)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -103,7 +110,11 @@ class Table(Names):
             if name not in frame.columns and (other := respelt.get(str(name).strip().casefold())) is not None:
                 raise DataError(f"{role} has the column {other!r} where the table has {name!r}. Spell them alike.")
         absent = pd.Series(np.full(len(frame), np.nan))
-        other = Table([_coded_like(column, frame.get(column.name, absent)) for column in self.columns])
+        sampling = Sampling.of(frame, self.sampling.cluster, self.sampling.sample_weight)
+        frame = _blanked(frame, sampling)
+        other = Table(
+            [_coded_like(column, frame.get(column.name, absent)) for column in self.columns], sampling=sampling
+        )
         if not any(len(column.present) for column in other.columns):
             raise DataError(f"{role} has no shared column with the table, whose columns are {listing(self.names)}.")
         for j, column in enumerate(other.columns):
@@ -114,13 +125,38 @@ class Table(Names):
     def stacked(self, other: Table) -> Table:
         """This table's rows, and then those of one that is coded alike."""
         pairs = zip(self.columns, other.columns)
-        return Table([replace(lower, values=np.concatenate([upper.values, lower.values])) for upper, lower in pairs])
+        columns = [replace(lower, values=np.concatenate([upper.values, lower.values])) for upper, lower in pairs]
+        return Table(columns, sampling=self.sampling.stacked(self.n_rows, other.sampling, other.n_rows))
 
     def take(self, rows: np.ndarray | None) -> Table:
         if rows is None:
             return self
-        weights, clusters = (None if own is None else own[rows] for own in (self.weights, self.clusters))
-        return Table([column.take(rows) for column in self.columns], weights=weights, clusters=clusters)
+        return Table([column.take(rows) for column in self.columns], sampling=self.sampling.take(rows))
+
+    def sampled(self, sampling: Sampling) -> Table:
+        """The same cells, drawn in another way."""
+        table = copy(self)
+        table.sampling = sampling
+        return table
+
+    def of_nodes(self) -> Table:
+        """Without the columns of clusters and weights."""
+        if not self.sampling.names:
+            return self
+        kept = [j for j, name in enumerate(self.names) if name not in self.sampling.names]
+        if not kept:
+            raise DataError("The table has no column but those of its clusters and weights.")
+        declared = {place for place, j in enumerate(kept) if j in self.declared}
+        table = Table([self.columns[j] for j in kept], declared, self.indicators, self.sampling)
+        table.answer_like(self, {})
+        return table
+
+
+def _blanked(frame: pd.DataFrame, sampling: Sampling) -> pd.DataFrame:
+    frame = frame.copy(deep=False) if sampling.names else frame
+    for name in sampling.names:
+        frame[name] = 0.0
+    return frame
 
 
 def declared_kinds(names: Names, types: Any) -> dict[int, Kind]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ci_plugins.effects.adjusted.nuisances import arms, partialled
 from ci_plugins.effects.adjusted.study import Study
-from ci_plugins.models.completeness import chances_of, support
+from ci_plugins.models.completeness import Completeness, support
 from ci_plugins.models.stepwise import Terms
 from ci_plugins.numerics.projector import Projector
 
@@ -62,8 +62,7 @@ def _difference(study: Study, terms: list[Terms]) -> Influence | None:
         return None
     of_either = np.ones(len(base))
     if not in_arms[study.is_seen].all():  # the cause has further levels
-        fitted = chances_of(1.0 * in_arms, terms, study.weights)
-        of_either = of_either * (np.average(in_arms, weights=study.weights) if fitted is None else fitted)
+        of_either = Completeness(terms, study.weights, study.clusters).chances(1.0 * in_arms, range(len(terms)))
     chances = np.maximum(of_either * np.array([1 - fit.chances, fit.chances]), 1e-12)
     # `target` weights the rows of the population, and `tilt` is its expectation given the set.
     if estimand.population == "all":

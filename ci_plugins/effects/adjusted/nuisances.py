@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ci_plugins.effects.adjusted.study import Study
+from ci_plugins.models.estimators import Estimators
 from ci_plugins.models.stepwise import Stepwise, Terms, linear_features
 from ci_plugins.numerics.projector import Projector
 from ci_plugins.table import Sample
@@ -32,14 +33,12 @@ class Arms(NamedTuple):
     designs: Sequence[np.ndarray] = ()  # its features, with every row in the first arm, and in the second
 
     def coefficients(self, arm: int, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Of the outcomes, in the target's mean prediction plus the weighted residuals.
-
-        A least-squares fit is linear in them too. Without its part, wrong weights would give too small an error.
-        """
-        if self.span is None:
-            return weights
-        gap = self.span.transform @ (self.designs[arm] @ target) - self.span.basis @ weights
-        return weights + gap @ self.span.basis * self.span.weights
+        """Of the outcomes, in the target's mean prediction plus the weighted residuals."""
+        return (
+            weights
+            if self.span is None
+            else self.span.carried(weights, self.span.transform @ (self.designs[arm] @ target))
+        )
 
 
 def partialled(study: Study, terms: list[Terms], cause: np.ndarray, weights: np.ndarray) -> Partialled | None:
@@ -104,14 +103,6 @@ def _off_the_ends(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _cross_fitted(
     study: Study, terms: list[Terms], response: np.ndarray, n_classes: int, weights: np.ndarray
 ) -> np.ndarray:
-    """Each row's prediction from the other folds. Not every estimator takes weights, so rows are drawn by them."""
-    features, fitted = linear_features(terms, len(response)), np.empty(len(response))
-    generator = np.random.default_rng(study.seed)
-    for held in Sample(study.table).folds(generator):
-        rows = np.flatnonzero((weights > 0) & ~held)
-        rows = rows if len(rows) else np.flatnonzero(weights)
-        if np.ptp(weights[rows]):
-            rows = generator.choice(rows, len(rows), p=weights[rows] / weights[rows].sum())
-        predict = study.learner.predictor(features[:, rows], (), response[rows], n_classes, np.empty(0))
-        fitted[held] = predict(features[:, held])[-1]
-    return fitted
+    assert isinstance(study.learner, Estimators)
+    folds = Sample(study.table).folds(np.random.default_rng(study.seed))
+    return study.learner.cross_fitted(linear_features(terms, len(response)), response, n_classes, folds, weights)[-1]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ci_plugins.effects.estimand import Estimand
 from ci_plugins.errors import listing
-from ci_plugins.models.completeness import Support, chances_of, support
+from ci_plugins.models.completeness import Completeness, Support, support
 from ci_plugins.models.imputation import imputed
 from ci_plugins.models.learner import Learner
 from ci_plugins.models.stepwise import Terms
@@ -53,7 +53,7 @@ class Study:
         self.unit = float(np.abs(outcome[self.is_seen]).max(initial=0.0)) or 1.0
         self.origin = float(np.mean(outcome[self.is_seen] / self.unit)) if self.is_seen.any() else 0.0
         self.outcome = np.where(self.is_seen, outcome / self.unit - self.origin, 0.0)
-        self.base_weights = np.ones(sample.n) if sample.weights is None else sample.weights
+        self.base_weights = sample.weights_or_ones
         self.clusters = sample.clusters
         self._completed: dict[int, dict[int, list[Column]]] = {}
         self._terms: FitStore[Terms] = FitStore(512 << 20)
@@ -65,8 +65,8 @@ class Study:
         columns = self.table.columns
         for j in sorted(self.table.incomplete.intersection(self.ends), key=lambda j: len(columns[j].missing_rows)):
             flags = 1.0 * ~np.isnan(columns[j].values)
-            fitted = chances_of(flags, self.terms({*self.others, *self.ends} - {j}, 0), weights)
-            chances = chances * (np.average(flags, weights=weights) if fitted is None else fitted)
+            terms = self.terms({*self.others, *self.ends} - {j}, 0)
+            chances = chances * Completeness(terms, weights, self.clusters).chances(flags)
             weights = weights * flags
         return support(chances)
 

@@ -24,6 +24,9 @@ class EqualVariance:
 
     def __init__(self, table: Table, knowledge: Knowledge, method: str, level: float, seed: int) -> None:
         self.names, self.method, self.level, self.alpha = table.names, method, level, 1 - level
+        table.sampling.refuse(
+            f"method={method!r}", "its likelihood is that of independent rows. Use method='resampled'."
+        )
         self.ignores_knowledge = bool(knowledge.forbidden.any())
         cells = _gaussian_cells(table, method)
         self.n_used = cells.shape[1]

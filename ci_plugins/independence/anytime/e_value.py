@@ -31,6 +31,7 @@ class EValueCI(ModelXTest):
 
     method = "e_value"
     gives_e_values = True
+    _why_no_sampling = "it bets on one independent row at a time. Use the default test."
 
     def __init__(
         self,

@@ -6,15 +6,24 @@ r is X's residual on Z in the target, m predicts Y from all shared columns, and 
 Z in the target. θ stays centred if either the weights w or the prediction m is right.
 """
 
+import math
+from typing import Any
+
 import numpy as np
 
 from ci_plugins.independence.shift.populations import ShiftQuery
-from ci_plugins.inference.covariance import covariance_of_mean, quadratic_form, row_products, score_covariance
+from ci_plugins.inference.covariance import effective_units, quadratic_form, row_products, score_covariance
 from ci_plugins.numerics.projector import unfitted_share
+from ci_plugins.numerics.tails import chi2_log_tail, f_log_tail
 
 
-def doubly_robust(shifted: ShiftQuery, known_residuals: tuple[np.ndarray, np.ndarray] | None) -> tuple[float, int]:
-    """A chi-squared statistic and its degrees of freedom. A known law gives r on the target and the source."""
+def doubly_robust(
+    shifted: ShiftQuery, known_residuals: tuple[np.ndarray, np.ndarray] | None
+) -> tuple[float, int, float]:
+    """A chi-squared statistic, its degrees of freedom and its log p-value, which is NaN if clusters are too few.
+
+    A known law gives r on the target and the source.
+    """
     on_z, n_source, n_target = shifted.on_z.projector, len(shifted.source), len(shifted.target)
     (x, x_target), (outcome, _) = shifted.responses(shifted.x), shifted.responses(shifted.y)
     if shifted.anchored:
@@ -26,16 +35,36 @@ def doubly_robust(shifted: ShiftQuery, known_residuals: tuple[np.ndarray, np.nda
         r_source = np.ones((1, n_source))
     on_shared = shifted.on_shared(outcome)
 
-    coefficients = on_shared.coefficients_for(shifted.weights * r_source / n_source, contrast / n_target)
+    of_target = np.ones(n_target) if (sampled := shifted.sampled(shifted.target)) is None else sampled
+    coefficients = on_shared.coefficients_for(shifted.weights * r_source / n_source, contrast * of_target / n_target)
     estimate = (coefficients @ outcome.T).ravel()
 
-    predicted, errors = on_shared.predictions(outcome), on_shared.projector.held_out_residuals(outcome)
+    clusters, fit = shifted.both.sampling.clusters, on_shared.projector
+    in_source: Any = None if clusters is None else clusters[shifted.source]
+    predicted, errors = on_shared.predictions(outcome), fit.held_out(fit.residuals(outcome), in_source)
     if shifted.anchored:
-        from_target = covariance_of_mean(row_products(r_target, on_z.residuals(predicted)), on_z.leverage)
+        values, leverage = row_products(r_target, on_z.residuals(predicted)), on_z.leverage
     else:
-        from_target = covariance_of_mean(predicted, leverage=0.0)
+        values, leverage = predicted, np.zeros(n_target)
         errors /= np.sqrt(unfitted_share(on_z.leverage))
-    statistic, dof = quadratic_form(estimate, from_target + score_covariance(coefficients, errors))
+    scores = (values - values @ of_target[:, None] / n_target) * of_target / n_target
+    from_target = score_covariance(scores, leverage=leverage)
     # As in the plain CRT, a constant error variance caps it, for when a few rows carry the estimate.
     pooled = np.kron(coefficients @ coefficients.T, (errors * shifted.weights) @ errors.T / n_source)
-    return min(statistic, quadratic_form(estimate, from_target + pooled)[0]), dof
+    cap = quadratic_form(estimate, from_target + pooled)[0]
+    if clusters is None:
+        statistic, dof = quadratic_form(estimate, from_target + score_covariance(coefficients, errors))
+        return min(statistic, cap), dof, chi2_log_tail(min(statistic, cap), max(dof, 1))
+    both = np.append(in_source, clusters[shifted.target])  # a cluster may have rows in both tables
+    of_rows = np.hstack([row_products(coefficients, errors), scores / np.sqrt(unfitted_share(leverage))])
+    statistic, dof = quadratic_form(estimate, score_covariance(of_rows, clusters=both))
+    n_clusters = effective_units(np.linalg.norm(coefficients, axis=0), in_source)
+    if shifted.anchored:
+        n_clusters = min(
+            n_clusters, effective_units(np.linalg.norm(r_target, axis=0) * of_target, clusters[shifted.target])
+        )
+    if dof >= len(np.unique(in_source)) - 1:
+        return statistic, dof, math.nan
+    spare = max(n_clusters - dof + 1, 1.0)  # as in Hotelling's test
+    log_pvalue = f_log_tail(statistic / max(dof, 1) * spare / (spare + dof - 1 + 1e-9), max(dof, 1), spare)
+    return statistic, dof, max(log_pvalue, chi2_log_tail(cap, max(dof, 1)))

@@ -10,6 +10,7 @@ import pandas as pd
 from ci_plugins.errors import DataError, listing
 from ci_plugins.independence.shift.weights import Weights, check_weights, effective_size, find_weights
 from ci_plugins.models.balance import balance
+from ci_plugins.models.clustering import n_independent
 from ci_plugins.models.curves import PAIRS_TIER, QUADRATIC_TIER, TOP_TIER, Curves, is_clear, quadratic_matrix
 from ci_plugins.models.features import Features, response_rows
 from ci_plugins.numerics.extrapolation import Extrapolation
@@ -51,7 +52,8 @@ class Populations:
 
     def balance(self) -> pd.DataFrame:
         before = np.zeros((2, self.both.n_rows))
-        before[0, self.source] = before[1, self.target] = 1.0
+        for side, rows in enumerate((self.source, self.target)):
+            before[side, rows] = Sample(self.both).weights_or_ones[rows]
         after = before.copy()
         after[0, self.source] = self.weights.values
         found = balance((self.both.columns[j] for j in sorted(self.shared)), before, after)
@@ -70,6 +72,11 @@ class ShiftQuery:
         weights = populations.weights.values[kept]
         self.weights = weights / weights.mean() if weights.any() else weights
         self.anchored = {x, *z} <= set(populations.shared)
+
+    def sampled(self, rows: np.ndarray) -> np.ndarray | None:
+        """The sampling weights of the source's rows or the target's, with mean 1."""
+        weights = self.both.sampling.weights
+        return None if weights is None else weights[rows] / weights[rows].mean()
 
     @property
     def standing(self) -> np.ndarray:
@@ -99,7 +106,7 @@ class ShiftQuery:
     def on_z(self) -> Extrapolation:
         """Regressions on Z in the target population, fitted on the standing rows and carried to the source's."""
         if self.anchored:
-            responses, weights = self.responses(self.x)[1], None
+            responses, weights = self.responses(self.x)[1], self.sampled(self.target)
         else:
             responses, weights = np.vstack([self.responses(self.x)[0], self.responses(self.y)[0]]), self.weights
         key = ("z", self.z, self.anchored, self.gaps)
@@ -118,7 +125,8 @@ class ShiftQuery:
 
         def both_kinds() -> tuple[Extrapolation, ...]:
             own, others = features()
-            return tuple(Extrapolation.of(own[:width], others[:width]) for width in sorted({n_linear, len(own)}))
+            weights, widths = self.sampled(self.source), sorted({n_linear, len(own)})
+            return tuple(Extrapolation.of(own[:width], others[:width], weights) for width in widths)
 
         kinds = self.populations.store.get(key, both_kinds)
         if (curved := self._climbed(kinds[-1], key, shared, features, responses)) is not kinds[-1]:
@@ -142,7 +150,11 @@ class ShiftQuery:
         def of_tier(tier: int, with_pairs: bool) -> Extrapolation | None:
             own, others = (part[: 1 + len(owner)] for part in features())
             curves = Curves(own, owner, tier, with_pairs=with_pairs)
-            return Extrapolation.of(curves(own), curves(others), weights) if curves.fits_the_rows else None
+            return (
+                Extrapolation.of(curves(own), curves(others), weights)
+                if curves.fits(min(own.shape[1], self._most_units(positions)))
+                else None
+            )
 
         def unexplained(candidate: Extrapolation) -> np.ndarray:
             return np.average(candidate.projector.residuals(responses) ** 2, axis=1, weights=weights) + 1e-300
@@ -169,8 +181,15 @@ class ShiftQuery:
 
     def _quadratic(self, positions: Sequence[int], rows: np.ndarray, n_fitted: float) -> tuple[np.ndarray, int]:
         return quadratic_matrix(
-            [self._column(j, rows) for j in positions], len(rows), int(n_fitted / _ROWS_PER_FEATURE)
+            [self._column(j, rows) for j in positions],
+            len(rows),
+            int(min(n_fitted, self._most_units(positions)) / _ROWS_PER_FEATURE),
         )
+
+    def _most_units(self, positions: Sequence[int]) -> float:
+        if (clusters := self.both.sampling.clusters) is None:
+            return np.inf
+        return n_independent((self._column(j, self.source) for j in positions), self.both.n_rows, clusters[self.source])
 
     def _column(self, j: int, rows: np.ndarray) -> Column:
         """On rising `rows`. If it has no others, what it has worked out before still serves."""

@@ -21,7 +21,6 @@ from ci_plugins.independence.shift.populations import Populations, ShiftQuery
 from ci_plugins.independence.shift.weights import effective_size
 from ci_plugins.models.features import indicators
 from ci_plugins.models.row_laws import FiniteLaw, ScipyLaw
-from ci_plugins.numerics.tails import chi2_log_tail
 from ci_plugins.table import Key, Positions, Sample
 from ci_plugins.table.alignment import aligned
 
@@ -34,6 +33,7 @@ class ShiftTest(IndependenceTest):
 
     method = "shift_crt"
     speaks_of_its_table = False
+    takes_sampling = True
     _options_in_settings = ("target", "weights", "laws", "surrogate")
 
     def __init__(
@@ -60,6 +60,10 @@ class ShiftTest(IndependenceTest):
             raise OptionError("score must be a function of the arrays (x, y, z), and needs a cspcr procedure.")
         self.procedure = procedure
         self.target = self.table.coded_alike(target, "The target")
+        for table in (self.table, self.target) if procedure != "doubly_robust" else ():
+            table.sampling.refuse("csPCR", "its ranks are those of independent rows. Use the default procedure.")
+        for table in (self.table, self.target) if laws else ():
+            table.sampling.refuse("A known law", "it speaks of rows that were drawn one by one. Leave it out.")
         if isinstance(source, pd.DataFrame):
             weights = aligned(weights, source.index, "weights")
         self.populations = Populations(self.table, self.target, weights, self.seed)
@@ -139,10 +143,11 @@ class ShiftTest(IndependenceTest):
         laws = known and (self._known_on(known, shifted.target), self._known_on(known, shifted.source))
         procedure = "cspcr" if self.procedure == "cspcr_enhanced" and not shifted.anchored else self.procedure
         if procedure == "doubly_robust":
-            statistic, dof = doubly_robust(
+            statistic, dof, log_pvalue = doubly_robust(
                 shifted, laws and (_residuals(laws[0], laws[0]), _residuals(laws[1], laws[0]))
             )
-            log_pvalue = chi2_log_tail(statistic, max(dof, 1))
+            if math.isnan(log_pvalue) and self.populations.both.sampling.tags is not None:
+                return CIResult.unanswered("too_few_clusters", n_used)
         else:
             arguments = self.ranking, procedure == "cspcr_enhanced", query.generator()
             (statistic, log_pvalue), dof = cspcr(shifted, laws, *arguments), 0

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ci_plugins.errors import DataError, OptionError
+from ci_plugins.models.clustering import n_independent
 from ci_plugins.models.curves import QUADRATIC_TIER, TOP_TIER, Curves, gains_clearly, quadratic_matrix
 from ci_plugins.models.estimators import Estimators
 from ci_plugins.models.features import Features, design_matrix
@@ -36,11 +37,15 @@ def check_weights(weights: Any, n_rows: int) -> Any:
 
 
 def find_weights(given: Any, sample: Sample, shared: list[int], source: np.ndarray, seed: int) -> Weights:
-    """`sample` holds both tables' complete rows, which begin with those of the `source`."""
+    """`sample` holds both tables' complete rows, which begin with those of the `source`.
+
+    The ratio is that of the two populations, and a row's sampling weight multiplies it.
+    """
     columns, is_target = sample.columns(shared), np.arange(sample.n) >= len(source)
+    sampled = sample.weights_or_ones
     if predicts_probabilities(given):
         learner, folds = Estimators(None, given, seed), sample.folds(sample.generator(seed, shared))
-        chances = learner.cross_fitted(design_matrix(columns, sample.n), is_target.astype(int), 2, folds)[1]
+        chances = learner.cross_fitted(design_matrix(columns, sample.n), is_target.astype(int), 2, folds, sampled)[1]
         chances = np.clip(chances, 1e-6, 1 - 1 / sample.n)
         odds = chances / (1 - chances)
     elif callable(given):
@@ -50,19 +55,22 @@ def find_weights(given: Any, sample: Sample, shared: list[int], source: np.ndarr
         values = _numbers(of_source, len(source), role)
         odds = np.append(values, np.asarray(of_target, dtype=float) / np.max(of_source))
     else:  # with given numbers, a linear classifier is still needed to judge the overlap
-        features, n_linear = quadratic_matrix(columns, sample.n, sample.n // 10 if given is None else 0)
-        logits, loss = _default_logits(features, n_linear, is_target)
+        n_units = n_independent(columns, sample.n, sample.clusters)
+        features, n_linear = quadratic_matrix(columns, sample.n, n_units // 10 if given is None else 0)
+        logits, loss = _default_logits(features, n_linear, is_target, sampled)
         for tier in range(QUADRATIC_TIER + 1, TOP_TIER) if given is None else ():
             curves = Curves(features[:n_linear], Features.of(columns).owner, tier, with_pairs=False)
-            if not curves.fits_the_rows:
+            if not curves.fits(n_units):
                 break
             further = curves(features[:n_linear])
-            if not gains_clearly(features, further[n_linear:], (is_target - expit(logits))[None]):
+            if not gains_clearly(features, further[n_linear:], (sampled * (is_target - expit(logits)))[None]):
                 break
             features = further
-            logits, loss = min((logits, loss), _default_logits(features, n_linear, is_target), key=itemgetter(1))
+            logits, loss = min(
+                (logits, loss), _default_logits(features, n_linear, is_target, sampled), key=itemgetter(1)
+            )
         odds = np.exp(np.clip(logits, -200, 200))
-    values = given[source] if isinstance(given, np.ndarray) else odds[~is_target]
+    values = sampled[~is_target] * (given[source] if isinstance(given, np.ndarray) else odds[~is_target])
     beyond = float(np.mean(odds[is_target] > np.quantile(odds[~is_target], 0.99) * (1 + 1e-9)))
     return Weights(values / values.mean(), beyond) if values.any() else Weights(np.ones(len(values)), 1.0)
 
@@ -93,7 +101,9 @@ def _numbers(weights: Any, n_rows: int, role: str) -> np.ndarray:
     return values / values.max()
 
 
-def _default_logits(features: np.ndarray, n_linear: int, is_target: np.ndarray) -> tuple[np.ndarray, float]:
+def _default_logits(
+    features: np.ndarray, n_linear: int, is_target: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, float]:
     """Ridge logistic regression, with the features and the penalty that predict left-out rows best, and their loss.
 
     A shift in how two columns relate is invisible to linear features. No shift at all is a candidate too.
@@ -103,25 +113,27 @@ def _default_logits(features: np.ndarray, n_linear: int, is_target: np.ndarray) 
     candidates = [(n_linear, penalty) for penalty in _PENALTIES[1:]]
     candidates += [(len(features), penalty) for penalty in _PENALTIES if len(features) > n_linear]
     sign = 2.0 * is_target - 1
-    best = np.full(len(sign), np.log(is_target.sum() / (~is_target).sum()))
-    least_loss, start = np.logaddexp(0, -sign * best).sum() + 1, None  # the intercept costs 1 out of sample
+    best = np.full(len(sign), np.log(weights[is_target].sum() / weights[~is_target].sum()))
+    least_loss, start = weights @ np.logaddexp(0, -sign * best) + 1, None  # the intercept costs 1 out of sample
     for width, penalty in candidates:
         precision = np.full(width, penalty)
         precision[:n_linear] = min(penalty, _PENALTIES[-1]) if width > n_linear else penalty
         precision[0] = 1e-6
-        model = Regression.ridge(features[:width], is_target, 2, precision, start=start)
+        model = Regression.ridge(features[:width], is_target, 2, precision, weights, start)
         start = model.coefficients
-        logits = _held_out_logits(model, features[:width], is_target, precision)
-        if (loss := np.logaddexp(0, -sign * logits).sum()) < least_loss:
+        logits = _held_out_logits(model, features[:width], is_target, precision, weights)
+        if (loss := weights @ np.logaddexp(0, -sign * logits)) < least_loss:
             best, least_loss = logits, loss
     return best, least_loss
 
 
-def _held_out_logits(model: Regression, features: np.ndarray, labels: np.ndarray, precision: np.ndarray) -> np.ndarray:
+def _held_out_logits(
+    model: Regression, features: np.ndarray, labels: np.ndarray, precision: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """Leave-one-out cross-fitting, by one Newton step from the fit on all rows."""
     logits = model.coefficients @ features
     chances = expit(logits)
-    variances = chances * (1 - chances)
+    variances = weights * chances * (1 - chances)
     inverse = solve_information((features * variances) @ features.T + np.diag(precision), np.eye(len(features)))
     influence = np.einsum("ij,ij->j", features, inverse @ features)
-    return logits - influence * (labels - chances) / unfitted_share(influence * variances)
+    return logits - influence * weights * (labels - chances) / unfitted_share(influence * variances)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ci_plugins.models.clustering import between_share
 from ci_plugins.numerics.compiled import Kernel
 from ci_plugins.search.order.gram_score import gram_score
 from ci_plugins.search.order.scoring import Labels, Prices, Terms, labels_of, terms_of
@@ -34,7 +35,16 @@ class Scores(NamedTuple):
         tags = np.random.default_rng(0).integers(1, 2**63, (2, len(columns)))
         memory = np.zeros(size, np.int64), np.empty(size)
         rooms = np.empty((3, width, width)), np.full(MOST_CASES if len(labels.codes) else 0, -1, np.int32)
-        return cls(terms, labels, Prices.of(len(columns[0]), len(columns), alpha), tags, *memory, *rooms)
+        prices = Prices.of(len(columns[0]), len(columns), alpha).times(_design_effect(table))
+        return cls(terms, labels, prices, tags, *memory, *rooms)
+
+
+def _design_effect(table: Table) -> float:
+    """How many times more chance explains of two typical columns than it would among independent rows."""
+    if (clusters := table.sampling.clusters) is None:
+        return 1.0
+    sizes, share = np.bincount(clusters), np.median([between_share(column, clusters) for column in table.columns])
+    return float(1 + (sizes @ sizes / len(clusters) - 1) * share**2)
 
 
 @Kernel

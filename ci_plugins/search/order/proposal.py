@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -35,15 +36,22 @@ def scoring_order(table: Table) -> list[int]:
 
 
 def scored_table(table: Table, order: Sequence[int]) -> Table:
-    """One complete set of rows for all scores. Imputed cells are good enough to propose from; tests never see them."""
+    """One complete set of rows for all scores. Imputed cells are good enough to propose from; tests never see them.
+
+    Rows with weights are kept with a chance that is in proportion to them, which makes a sample of the population.
+    """
     sample, columns = Sample(table), [table.columns[j] for j in order]
+    if (weights := sample.weights) is not None:
+        rows = np.flatnonzero(sample.uniforms([2])[0] * min(weights.max(), 1.5 * np.mean(weights**2)) < weights)
+        unweighted = table.sampled(replace(table.sampling, weights=None))
+        return scored_table(unweighted.take(rows if len(rows) > 1 else None), order)
     if table.n_rows > _MOST_ROWS:
         rows = np.flatnonzero(sample.uniforms([0])[0] < _MOST_ROWS / table.n_rows)
         return scored_table(table.take(rows[:_MOST_ROWS]), order)
     columns = [own.flattened() if own.is_constant else own for own in columns]
     if table.incomplete:
         columns = imputed(columns, sample.uniforms([1])[0], seed=0)
-    return Table(columns, weights=table.weights, clusters=table.clusters)
+    return Table(columns, sampling=table.sampling)
 
 
 class Proposal:

@@ -1,4 +1,4 @@
-"""Integer names, and the order of levels."""
+"""Integer names, patterns, and the order of levels."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from scipy import stats
 
 import ci_plugins as cp
 from ci_plugins.errors import OptionError
+from ci_plugins.table import Names
 
 
 @pytest.fixture
@@ -79,3 +80,46 @@ def test_an_arrow_dictionary_of_integers_is_a_label(ordered, kind):
 def test_arrow_containers_are_refused(cells):
     with pytest.raises(cp.CIPluginsError, match="'odd' holds lists"):
         cp.RegressionCI(pd.DataFrame({"odd": pd.arrays.ArrowExtensionArray(pa.array(cells))}))
+
+
+LABS = Names(["lab_a", "age", "lab_bb", "dose [mg]", "ok?", "oks", 7, ("t", 1)])
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("lab_*", [0, 2]),
+        (["age", "lab_?"], [1, 0]),
+        ("*[mg]", [3]),
+        ("ok?", [4]),
+        ("ok*", [4, 5]),
+        ("*", list(range(8))),
+        (("t", 1), [7]),
+    ],
+)
+def test_a_pattern_gives_its_matches_unless_it_is_a_name(keys, expected):
+    assert LABS.positions(keys) == expected
+
+
+def test_a_pattern_must_match_and_cannot_stand_for_one_column():
+    with pytest.raises(OptionError, match=r"pattern 'Lab_\*' matches no column. Did you mean 'lab_a'"):
+        LABS.positions(["age", "Lab_*"])
+    with pytest.raises(OptionError, match="One column is needed here.*'lab_a', 'lab_bb'"):
+        LABS.position("lab_*")
+
+
+def test_a_name_s_value_wins_over_a_pattern_s():
+    for step in (1, -1):
+        assert LABS.by_position([("lab_a", 1), ("lab_*", 2), ("*_a", 3)][::step], "") == {0: 1, 2: 2}
+    with pytest.raises(OptionError, match="Column 'lab_a' has two"):
+        LABS.by_position([("lab_*", 2), ("*_a", 3)], "has two")
+
+
+def test_patterns_serve_as_conditions_and_in_adjust(rng):
+    a, b, x, y = rng.normal(size=(4, 300))
+    frame = pd.DataFrame({"lab_a": a, "lab_b": b, "x": a + b + x, "y": a + b + y})
+    test, found = cp.RegressionCI(frame), cp.discover(frame, progress=False)
+    assert test("x", "y", "lab_*") == test("x", "y", ["lab_a", "lab_b"]) > test("x", "y", "lab_a")
+    assert found.effect("x", "y", adjust="lab_*").estimate == found.effect("x", "y", adjust=[0, 1]).estimate
+    with pytest.raises(OptionError, match="One column is needed"):
+        found.explain("lab_*", "y")

@@ -1,43 +1,48 @@
-"""What the user knows beforehand: tiers, and required and forbidden edges."""
+"""What the user knows beforehand: tiers, roots and sinks, and required and forbidden edges."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
 
 import networkx as nx
 import numpy as np
 
 from ci_plugins.errors import OptionError
 from ci_plugins.graphs.marked import Reason
-
-Tiers = Sequence[Sequence[Hashable] | Hashable] | None
-Pairs = Iterable[tuple[Hashable, Hashable]] | None
-
-
-class Names(Protocol):
-    """The nodes' names, and the lookup of what a user typed."""
-
-    names: tuple[Hashable, ...]
-
-    def positions(self, keys: Any) -> list[int]: ...
+from ci_plugins.graphs.stated import Columns, Names, Pairs, Tiers, read_edges, read_roots_and_sinks, read_tiers
 
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
-    """By position. `tier` is NaN for a free column, and entry [i, j] of a matrix is about i -> j."""
+    """By position. `tier` is NaN for a free column, and entry [i, j] of a matrix is about i -> j.
+
+    No column causes one of the `roots`, and the `sinks` cause none, so `forbidden` holds all such edges. They are no
+    tiers: two roots cannot cause each other, and a randomised treatment is a root that comes late.
+    """
 
     tier: np.ndarray
     required: np.ndarray
     forbidden: np.ndarray
+    roots: frozenset[int] = frozenset()
+    sinks: frozenset[int] = frozenset()
+    tier_names: tuple[str, ...] = ()  # by tier number, or empty
 
     @classmethod
-    def of(cls, names: Names, tiers: Tiers = None, required: Pairs = None, forbidden: Pairs = None) -> Knowledge:
-        known = cls(
-            _tier_of(names, tiers), _matrix(names, "required", required), _matrix(names, "forbidden", forbidden)
-        )
+    def of(
+        cls,
+        names: Names,
+        tiers: Tiers = None,
+        required: Pairs = None,
+        forbidden: Pairs = None,
+        roots: Columns = None,
+        sinks: Columns = None,
+    ) -> Knowledge:
+        tier, tier_names = read_tiers(names, tiers)
+        wanted, unwanted = read_edges(names, required, forbidden)
+        first, last = read_roots_and_sinks(names, roots, sinks)
+        known = cls(tier, wanted, _closed(unwanted, first, last), first, last, tier_names)
         known._check(names)
         return known
 
@@ -45,6 +50,21 @@ class Knowledge:
     def later(self) -> np.ndarray:
         """Entry [i, j] says that i is in a later tier than j."""
         return self.tier[:, None] > self.tier
+
+    @cached_property
+    def never_causes(self) -> np.ndarray:
+        """Entry [i, j] says that no path leads from i to j: i is in a later tier or a sink, or j is a root."""
+        return _closed(self.later, self.roots, self.sinks)
+
+    @cached_property
+    def follows(self) -> np.ndarray:
+        """Entry [i, j] puts i after j. Every DAG that obeys the knowledge has a causal order that does all of this.
+
+        Roots come first and sinks last, unless the tiers put another kind of column before or after them.
+        """
+        is_root, is_sink = (np.isin(np.arange(len(self.tier)), list(own)) for own in (self.roots, self.sinks))
+        leads, trails = is_root & ~self.later[:, ~is_root].any(axis=1), is_sink & ~self.later[~is_sink].any(axis=0)
+        return self.later | self.required.T | np.outer(~is_root, leads) | np.outer(trails, ~is_sink)
 
     @cached_property
     def barred(self) -> np.ndarray:
@@ -55,23 +75,36 @@ class Knowledge:
         return bool((self.later | self.required)[np.ix_(group, group)].any())
 
     def why_barred(self, a: int, b: int) -> Reason:
+        if b in self.roots:
+            return Reason("{} is a root", (b,))
+        if a in self.sinks:
+            return Reason("{} is a sink", (a,))
         return Reason("{} is in a later tier" if self.later[a, b] else "{} --> {} is forbidden", (a, b))
 
     def reordered(self, order: np.ndarray) -> Knowledge:
-        both = np.ix_(order, order)
-        return Knowledge(self.tier[order], self.required[both], self.forbidden[both])
+        both, number = np.ix_(order, order), np.argsort(order).tolist()
+        roots, sinks = (frozenset(number[j] for j in own) for own in (self.roots, self.sinks))
+        return Knowledge(self.tier[order], self.required[both], self.forbidden[both], roots, sinks, self.tier_names)
 
     def conditionable(self, pairs: np.ndarray) -> np.ndarray:
-        """For each pair, the columns that are not later than both ends, and are not the ends."""
-        allowed = ~(self.tier > self.tier[pairs].max(axis=1, keepdims=True))
+        """For each pair, the other columns that may cause an end. If any set separates the pair, some of these do."""
+        allowed = self._possible_causes[pairs[:, 0]] | self._possible_causes[pairs[:, 1]]
         np.put_along_axis(allowed, pairs, False, axis=1)
         return allowed
+
+    @cached_property
+    def _possible_causes(self) -> np.ndarray:
+        return np.ascontiguousarray(~self.never_causes.T)
 
     def _check(self, names: Names) -> None:
         def arrow(path: Iterable[int]) -> str:
             return " -> ".join(repr(names.names[j]) for j in path)
 
-        for edge in np.argwhere(self.required & self.forbidden):
+        for edge in np.argwhere(self.required & self.forbidden).tolist():
+            if edge[0] in self.sinks or edge[1] in self.roots:
+                why = self.why_barred(*edge)
+                words = why.sentence.format(arrow(why.nodes))
+                raise OptionError(f"The edge {arrow(edge)} is required, but {words}. Remove one of the two.")
             raise OptionError(f"The edge {arrow(edge)} is both required and forbidden. Remove one of the two.")
         if not self.required.any():
             return
@@ -87,27 +120,9 @@ class Knowledge:
                     )
 
 
-def _tier_of(names: Names, tiers: Tiers) -> np.ndarray:
-    tier = np.full(len(names.names), np.nan)
-    if tiers is not None and not isinstance(tiers, list | tuple | np.ndarray):
-        raise OptionError(f"tiers must be a list of lists of columns, earliest first, not {tiers!r}.")
-    for number, members in enumerate(() if tiers is None else tiers):
-        for j in names.positions(members):
-            if tier[j] < number:
-                raise OptionError(f"Column {names.names[j]!r} is in two tiers. Keep it in one.")
-            tier[j] = number
-    return tier
-
-
-def _matrix(names: Names, option: str, pairs: Any) -> np.ndarray:
-    matrix = np.zeros((len(names.names),) * 2, dtype=bool)
-    for pair in () if pairs is None else pairs:
-        if not isinstance(pair, list | tuple | np.ndarray) or len(pair) != 2:
-            raise OptionError(f"{option} must be a list of (cause, effect) pairs, but holds {pair!r}.")
-        i, j = names.positions(pair)
-        if i == j and option == "forbidden" and pair[0] != pair[1]:  # two indicators of one label
-            continue
-        if i == j:
-            raise OptionError(f"{option} joins {names.names[i]!r} to itself. Name two different columns.")
-        matrix[i, j] = True
-    return matrix
+def _closed(matrix: np.ndarray, roots: frozenset[int], sinks: frozenset[int]) -> np.ndarray:
+    """A copy that also holds every edge into a root or out of a sink."""
+    closed = matrix.copy()
+    closed[:, list(roots)] = closed[list(sinks)] = True
+    np.fill_diagonal(closed, False)
+    return closed

@@ -29,8 +29,10 @@ def discover(*arguments: Any, **keywords: Any) -> Discovery:
         and "pc" for e_value, shift_crt and tests from elsewhere.
     test: a registered name, causal-learn's own included, or a ready instance. Further keywords,
         such as `laws` or `learner`, go to a test that is given by name.
-    tiers: lists of columns, earliest first. A later tier never causes an earlier one.
-    required, forbidden: (cause, effect) pairs.
+    tiers: lists of columns, earliest first, or a dict of them by name. A later tier never causes an earlier one.
+    required, forbidden: (cause, effect) pairs. Either end may be a list.
+    roots, sinks: columns that no other column causes, and columns that cause no other.
+        In all of these a pattern such as "lab_*" stands for the columns that it matches.
     max_depth: the largest conditioning set, in every stage of PC and FCI. It does not limit a column's
         parents in the order search.
     cache_path: an SQLite file, from which an interrupted search resumes.

@@ -9,7 +9,8 @@ from typing import Any
 from causallearn.utils import cit
 
 from ci_plugins.errors import CIPluginsWarning, OptionError, check_choice, check_whole, refuse_keywords
-from ci_plugins.graphs.knowledge import Knowledge, Pairs, Tiers
+from ci_plugins.graphs.knowledge import Knowledge
+from ci_plugins.graphs.stated import Columns, Pairs, Tiers
 from ci_plugins.independence.base import REGISTERED, IndependenceTest
 from ci_plugins.independence.cache import CachePath
 from ci_plugins.independence.faults import fault_summary
@@ -41,6 +42,8 @@ class Plan:
         n_jobs: int = 1,
         seed: int = 0,
         progress: bool = True,
+        roots: Columns = None,
+        sinks: Columns = None,
         **test_options: Any,
     ) -> None:
         check_n_jobs(n_jobs)
@@ -57,7 +60,7 @@ class Plan:
         own = type(self.test)
         if (own.__call__, own.result) != (IndependenceTest.__call__, IndependenceTest.result):
             self.test = ForeignTest(self.test.table, self.test)  # its runner would go round what it overrides
-        knowledge = Knowledge.of(self.table, tiers, required, forbidden)
+        knowledge = Knowledge.of(self.table, tiers, required, forbidden, roots, sinks)
         suits_scores = self.test.agrees_with_scores
         if algorithm == "order" and not self.test.speaks_of_its_table:
             raise OptionError("algorithm='order' scores the source, so it cannot find the target's graph. Use 'pc'.")

@@ -1,0 +1,102 @@
+"""Roots, sinks, named tiers, lists and patterns."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ci_plugins as cp
+from benchmarks.designs import mixed_table, random_dag
+from ci_plugins.errors import OptionError
+from ci_plugins.graphs.knowledge import Knowledge
+from ci_plugins.table import Names
+from tests.search.test_oracle import oracle_search
+
+NAMES = Names(["age", "lab_a", "lab_b", "dose", "death"])
+
+
+def pairs(matrix):
+    return {(NAMES.names[i], NAMES.names[j]) for i, j in np.argwhere(matrix)}
+
+
+def test_tiers_keep_their_names_and_a_name_wins_over_a_pattern():
+    known = Knowledge.of(NAMES, {"end": "death", "none": [], 2020: ["*"], "late": ["lab_b"]})
+    assert known.tier.tolist() == [2, 2, 3, 2, 0]
+    assert known.reordered(np.arange(5)[::-1]).tier_names == ("end", "none", "2020", "late")
+    assert Knowledge.of(NAMES, [["age"], "d*"]).tier_names == ()
+
+
+def test_pairs_take_lists_and_patterns():
+    known = Knowledge.of(NAMES, None, [("lab_a", "lab_b")], [("lab_*", "lab_*"), (["age", "dose"], ["dose", "death"])])
+    assert pairs(known.required) == {("lab_a", "lab_b")}
+    assert pairs(known.forbidden) == {("lab_b", "lab_a"), ("age", "dose"), ("age", "death"), ("dose", "death")}
+    known = Knowledge.of(NAMES, None, [("age", "lab_*")], [("age", "lab_b"), ("do*", "do*")])
+    assert (pairs(known.required), pairs(known.forbidden)) == ({("age", "lab_a")}, {("age", "lab_b")})
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"roots": "age", "sinks": ["age"]}, "'age' is both a root and a sink"),
+        ({"roots": "lab_*", "required": [("age", "lab_b")]}, "'age' -> 'lab_b' is required, but 'lab_b' is a root"),
+        ({"sinks": "death", "required": [("death", "age")]}, "but 'death' is a sink"),
+        ({"sinks": "deaths*"}, "matches no column"),
+        ({"tiers": ["lab_*", "*_a"]}, "'lab_a' is in two tiers"),
+        ({"tiers": "age"}, "a list or a dict"),
+        ({"required": [("age", "lab_*")], "forbidden": [("*", "lab_a")]}, "both required and forbidden"),
+        ({"forbidden": [("age", "age")]}, "to itself"),
+        ({"forbidden": [("age", None)]}, "pairs"),
+    ],
+)
+def test_contradictions_are_refused(options, words):
+    with pytest.raises(OptionError, match=words):
+        Knowledge.of(NAMES, **options)
+
+
+def test_a_late_root_leaves_a_free_column_free():
+    known = Knowledge.of(NAMES, ["lab_a", "dose"], roots=["age", "dose"], sinks="death")
+    assert pairs(known.follows) == {
+        *((late, "age") for late in ("lab_a", "lab_b", "death")),
+        *(("death", early) for early in ("lab_a", "lab_b", "dose")),
+        ("dose", "lab_a"),
+    }
+    assert {("age", "dose"), ("lab_a", "dose"), ("death", "lab_b")} <= pairs(known.never_causes)
+    assert known.conditionable(np.array([[1, 2], [0, 3]])).tolist() == [[1, 0, 0, 1, 0], [0] * 5]
+
+
+@pytest.mark.parametrize("algorithm", ["order", "pc", "fci"])
+def test_even_false_roots_and_sinks_are_obeyed(algorithm, rng):
+    for seed in range(4):
+        frame = mixed_table(8, 400, seed)[0]
+        names = rng.permutation(frame.columns).tolist()
+        roots, sinks = names[:2], names[2:4]
+        edges = cp.discover(frame, algorithm, "regression_ci", roots=roots, sinks=sinks, progress=False).edges
+        for source, target, kind in zip(edges.source, edges.target, edges.kind):
+            assert kind[-1] == ">" or not (source in roots or target in sinks)
+            assert kind[0] == "<" or not (target in roots or source in sinks)
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "fci"])
+def test_true_roots_and_sinks_cost_no_edge_and_reverse_none(algorithm, rng):
+    for _ in range(20):
+        dag = random_dag(7, 2.5, rng)
+        roots, sinks = np.flatnonzero(~dag.any(axis=0)), np.flatnonzero(~dag.any(axis=1) & dag.any(axis=0))
+        marks = oracle_search(dag, algorithm=algorithm, roots=roots, sinks=sinks).graph.matrix()
+        assert ((marks != 0) == (dag | dag.T)).all()
+        assert not (marks[dag] == 1).any()
+
+
+def test_two_roots_can_only_share_a_hidden_cause(rng):
+    hidden, a, b, y = rng.normal(size=(4, 500))
+    frame = pd.DataFrame({"a": hidden + a, "b": hidden + b, "y": hidden + a + y})
+    found = cp.discover(frame, roots=["a", "b"], progress=False)
+    assert found.edges.iloc[:, :3].to_numpy().tolist() == [["a", "y", "-->"]]
+    assert "The arrowhead at y: a is a root" in found.explain("a", "y")
+    assert cp.discover(frame, "fci", roots=["a", "b"], progress=False).edges.kind.tolist() == ["<->", "-->"]
+
+
+def test_a_pattern_or_one_indicator_stands_for_a_folded_label(rng):
+    site = rng.integers(3, size=300)
+    frame = pd.get_dummies(pd.DataFrame({"site": site.astype(str), "y": site + rng.normal(size=300)}))
+    for roots in ("site_?", "site_1"):
+        found = cp.discover(frame, roots=roots, forbidden=[("site_*", "site_*")], progress=False)
+        assert list(found.to_networkx().edges) == [("site", "y")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,11 @@ import numpy as np
 import pandas as pd
 
 from ci_plugins.effect_sets import N_SEARCHES, Analysis, EffectSet
-from ci_plugins.errors import OptionError, check_share, checks_keywords
+from ci_plugins.errors import CIPluginsWarning, OptionError, check_share, checks_keywords, listing
 from ci_plugins.graphs import export
+from ci_plugins.graphs.comparison import Comparison
+from ci_plugins.graphs.dags import member
+from ci_plugins.graphs.given import dag_of
 from ci_plugins.graphs.marked import MarkedGraph
 from ci_plugins.independence.base import IndependenceTest
 from ci_plugins.report.canvas import Path
@@ -86,7 +90,7 @@ class Discovery:
 
     def explain(self, a: Key, b: Key) -> str:
         """Say why the edge between two columns is absent, or why it is there and so marked."""
-        first, second = self.plan.table.positions([a, b])
+        first, second = self.plan.table.position(a), self.plan.table.position(b)
         if first == second:
             raise OptionError(f"Name two different columns, not {self.names[first]!r} twice.")
         return explain(self.plan.search, self.record, self.test.runner.result, first, second)
@@ -139,6 +143,32 @@ class Discovery:
     def to_networkx(self) -> nx.DiGraph:
         """A DiGraph whose arcs carry `kind` and `pvalue`. A symmetric edge is a pair of arcs."""
         return export.to_networkx(self.types, self.edges)
+
+    def to_dag(self) -> nx.DiGraph:
+        """One DAG that fits the graph and the knowledge, on the table's own columns, for tools that need one.
+
+        An arc is `chosen` if its edge was open. `dag.graph["n_chosen"]` counts those edges, and a warning names them.
+        """
+        order = self.plan.search.order  # which rests on content, so that the choice ignores where a column stands
+        graph, names = self.graph.renumbered(np.argsort(order).tolist()), [self.names[j] for j in order]
+        found = member(graph, self.plan.search.knowledge.reordered(np.array(order)), names)
+        arcs = sorted(((names[a], names[b], graph.is_undirected(a, b)) for a, b in found), key=str)
+        if chosen := [f"{cause} -> {effect}" for cause, effect, is_chosen in arcs if is_chosen]:
+            warnings.warn(
+                f"to_dag chose {len(chosen)} of {len(arcs)} directions freely: {listing(chosen)}. Another choice fits "
+                "as well, and may give other effects. Tiers can settle them, and effect() allows for every choice.",
+                CIPluginsWarning,
+                stacklevel=2,
+            )
+        return export.to_dag(self.types, self.plan.table.indicators, arcs)
+
+    def to_dagitty(self, path: Path = None) -> str:
+        """A `dag`, a `pdag` if some edge is open, or FCI's `pag`."""
+        return export.written(export.to_dagitty(self.names, self.graph), path)
+
+    def compare(self, graph: Any) -> Comparison:
+        """Set the edges against those of your own DAG: a DiGraph, (cause, effect) pairs, or a dagitty or DOT file."""
+        return Comparison.of(self.names, self.graph, dag_of(graph, self.plan.table))
 
     def to_causallearn(self) -> Any:
         """causal-learn's GeneralGraph."""

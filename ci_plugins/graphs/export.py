@@ -1,4 +1,4 @@
-"""The graph in other forms: an edge list, networkx, causal-learn, DOT and GraphML.
+"""The graph in other forms: an edge list, networkx, causal-learn, DOT, GraphML and dagitty.
 
 Most readers of a directed graph ignore the attributes of its arcs. So only `-->` is a single arc.
 Every other edge is a pair of opposite arcs, which no reader can take for a direction.
@@ -6,6 +6,7 @@ Every other edge is a pair of opposite arcs, which no reader can take for a dire
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import product
 from os import PathLike
 
 import networkx as nx
@@ -20,6 +21,8 @@ _STRENGTH = {TAIL: 0, CIRCLE: 1, ARROW: 2}
 _DIRECTED = "-->"
 _DOT_MARKS = {"-": "none", "<": "normal", ">": "normal", "o": "odot"}
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_IN_DAGITTY = re.compile(r'[\x00-\x1f\x7f\ud800-\udfff]|\\(?=["\\]|\Z)')  # such a backslash could undo a quote
+_DAGITTY_EDGES = {"-->": "->", "---": "--", "<->": "<->", "o->": "@->", "o-o": "@-@"}
 _XML_DOUBLES = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}  # as XML Schema spells them
 
 
@@ -45,6 +48,26 @@ def to_networkx(types: Mapping[Hashable, str], edges: pd.DataFrame) -> nx.DiGrap
         if kind != _DIRECTED:
             graph.add_edge(target, source, kind=_mirrored(kind), pvalue=pvalue)
     return graph
+
+
+def to_dag(
+    types: Mapping[Hashable, str],
+    indicators: Mapping[Hashable, Hashable],
+    arcs: Iterable[tuple[Hashable, Hashable, bool]],
+) -> nx.DiGraph:
+    """From (cause, effect, whether that direction was chosen freely).
+
+    The nodes are the user's own columns: a reader would take a folded label, which their table lacks, for a hidden
+    cause. So its `indicators` stand in for it, each with all of its edges.
+    """
+    columns = {name: [own for own, label in indicators.items() if label == name] or [name] for name in types}
+    dag = nx.DiGraph(n_chosen=0)
+    for name, kind in types.items():
+        dag.add_nodes_from((own, {"type": "binary" if own in indicators else kind}) for own in columns[name])
+    for cause, effect, is_chosen in arcs:
+        dag.add_edges_from(product(columns[cause], columns[effect]), chosen=is_chosen)
+        dag.graph["n_chosen"] += is_chosen
+    return dag
 
 
 def to_causallearn(names: Sequence[Hashable], graph: MarkedGraph) -> GeneralGraph:
@@ -74,6 +97,20 @@ def to_graphml(graph: nx.DiGraph) -> str:
     return str(writer)
 
 
+def to_dagitty(names: Sequence[Hashable], graph: MarkedGraph) -> str:
+    """dagitty has a mark for every kind of edge, so each is written once."""
+    nodes = ['"{}"'.format(text.replace('"', '\\"')) for text in _as_text(names, _NOT_IN_DAGITTY).values()]
+    edges = listed_edges(names, graph)
+    form = "pag" if graph.is_pag else "dag" if all(kind == _DIRECTED for _, _, kind in edges) else "pdag"
+    lines = [f"{nodes[a]} {_DAGITTY_EDGES[kind]} {nodes[b]}" for a, b, kind in edges]
+    return "\n".join([f"{form} {{", *nodes, *lines, "}\n"])
+
+
+def names_by_text(names: Sequence[Hashable]) -> dict[str, Hashable]:
+    """The name behind each text that an export may hold."""
+    return {text: name for unfit in (_NOT_IN_DAGITTY, _NOT_IN_XML) for name, text in _as_text(names, unfit).items()}
+
+
 def written(text: str, path: str | PathLike[str] | None) -> str:
     if path is not None:
         with atomic_write(path) as file:
@@ -86,12 +123,12 @@ def _mirrored(kind: str) -> str:
     return kind[::-1].translate(str.maketrans("<>", "><"))
 
 
-def _as_text(names: Iterable[Hashable]) -> dict[Hashable, str]:
-    """A different text for each name, with escapes for the characters that XML forbids.
+def _as_text(names: Iterable[Hashable], unfit: re.Pattern[str] = _NOT_IN_XML) -> dict[Hashable, str]:
+    """A different text for each name, with escapes for the characters that the format cannot hold.
 
     A name that is such a text already keeps it. Another that would read the same, as 1 does beside "1", is numbered.
     """
-    texts = {name: _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], str(name)) for name in names}
+    texts = {name: unfit.sub(_escape, str(name)) for name in names}
     taken = {text for name, text in texts.items() if text == name}
     for name, text in texts.items():
         if text != name:
@@ -101,6 +138,10 @@ def _as_text(names: Iterable[Hashable]) -> dict[Hashable, str]:
                 texts[name] = f"{text} ({number})"
             taken.add(texts[name])
     return texts
+
+
+def _escape(found: re.Match[str]) -> str:
+    return r"\x5c" if found[0] == "\\" else ascii(found[0])[1:-1]
 
 
 def _dot_quoted(text: str) -> str:

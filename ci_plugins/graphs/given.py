@@ -1,43 +1,58 @@
 """A DAG that the user brings."""
 
 from collections.abc import Hashable
+from itertools import product
+from os import PathLike
 from typing import Any
 
 import networkx as nx
 
 from ci_plugins.errors import OptionError
 from ci_plugins.graphs.adjustment import UNIDENTIFIED, ZERO, Sets, Verdict
-from ci_plugins.graphs.knowledge import Names
+from ci_plugins.graphs.files import read_graph
+from ci_plugins.graphs.stated import Names, key_pairs
 
 
 def dag_of(graph: Any, names: Names) -> nx.DiGraph:
-    """From a DiGraph or (cause, effect) pairs. Columns go by position, and `latent` nodes by negative numbers."""
-    if isinstance(graph, nx.Graph) and not graph.is_directed():
-        raise OptionError("graph has no directions. Pass a DiGraph, or (cause, effect) pairs.")
-    if not isinstance(graph, nx.Graph):
-        pairs = list(graph) if hasattr(graph, "__iter__") else [graph]
-        for pair in pairs:
-            if not isinstance(pair, list | tuple) or len(pair) != 2:
-                raise OptionError(f"graph must be a DiGraph or a list of (cause, effect) pairs, but holds {pair!r}.")
-        graph = nx.DiGraph(map(tuple, pairs))
+    """From a DiGraph, (cause, effect) pairs, or dagitty or DOT, as a file or as text.
+
+    Columns go by position, and `latent` nodes by negative numbers.
+    """
+    graph = _as_digraph(graph, names)
     numbers = {
-        node: -1 - k if is_latent else _position(node, names)
-        for k, (node, is_latent) in enumerate(graph.nodes(data="latent"))
+        node: [-1 - k] if own.get("latent") or own.get("observed") == "no" else _positions(node, names)  # "no": DoWhy's
+        for k, (node, own) in enumerate(graph.nodes(data=True))
     }
-    dag = nx.DiGraph([(numbers[a], numbers[b]) for a, b in graph.edges() if a == b or numbers[a] != numbers[b]])
-    dag.add_nodes_from(numbers.values())
+    dag = nx.DiGraph()
+    for a, b in graph.edges():  # two indicators of one label, or a column that a pattern matches too, make no loop
+        dag.add_edges_from((i, j) for i, j in product(numbers[a], numbers[b]) if a == b or i != j)
+    dag.add_nodes_from(j for own in numbers.values() for j in own)
     for cycle in nx.simple_cycles(dag):
-        name = {number: node for node, number in numbers.items()}
+        name = {own[0]: node for node, own in numbers.items()} | dict(enumerate(names.names))
         path = " -> ".join(repr(name[j]) for j in [*cycle, cycle[0]])
         raise OptionError(f"graph has the cycle {path}. Give each edge one direction, with no way back.")
     return dag
 
 
-def _position(node: Hashable, names: Names) -> int:
+def _as_digraph(graph: Any, names: Names) -> nx.DiGraph:
+    if isinstance(graph, str | PathLike):
+        return read_graph(graph, names.names)
+    if isinstance(graph, nx.Graph):
+        if not graph.is_directed():
+            raise OptionError("graph has no directions. Pass a DiGraph, or (cause, effect) pairs.")
+        return graph
+    expectation = "graph must be a DiGraph, a dagitty or DOT file, or a list of"
+    pairs = list(graph) if hasattr(graph, "__iter__") else [graph]
+    return nx.DiGraph([edge for pair in pairs for edge in key_pairs(names, pair, expectation)])
+
+
+def _positions(node: Hashable, names: Names) -> list[int]:
     try:
-        return names.positions([node])[0]
+        return names.positions([node])
     except OptionError as error:
-        raise OptionError(f"graph: {error} If it was not measured, give its node the attribute latent=True.") from None
+        raise OptionError(
+            f"graph: {error} If it was not measured, give its node the attribute latent=True, or [latent] in a file."
+        ) from None
 
 
 def verdict_of(dag: nx.DiGraph, cause: int, effect: int) -> Verdict:

@@ -89,6 +89,7 @@ def _peeled(graph: MarkedGraph, later: np.ndarray, barred: np.ndarray, may_colli
     """
     around, last_first = [set(marks) for marks in graph.marks], []
     waiting, n_later = set(range(len(graph))), later.sum(axis=0)
+    placed: set[int] = set()
 
     def can_point(other: int, node: int) -> bool:
         strangers = around[node] - around[other] - {other}
@@ -100,9 +101,10 @@ def _peeled(graph: MarkedGraph, later: np.ndarray, barred: np.ndarray, may_colli
             continue
         if all(can_point(other, node) for other in around[node] if graph.is_undirected(node, other)):
             last_first.append(node)
+            placed.add(node)
             for other in around[node]:
                 around[other].remove(node)
             n_later -= later[node]
-            waiting |= around[node]
+            waiting |= around[node] - placed
             waiting.update(np.flatnonzero(later[node] & (n_later == 0)).tolist())
     return last_first

@@ -10,7 +10,8 @@ import pandas as pd
 from causallearn.utils import cit
 
 from ci_plugins.errors import CIPluginsWarning, OptionError, check_choice, check_whole, refuse_keywords
-from ci_plugins.graphs.knowledge import Knowledge, Pairs, Tiers
+from ci_plugins.graphs.knowledge import Knowledge
+from ci_plugins.graphs.stated import Columns, Pairs, Tiers
 from ci_plugins.independence.base import REGISTERED, IndependenceTest
 from ci_plugins.independence.cache import CachePath
 from ci_plugins.independence.faults import fault_summary
@@ -47,12 +48,15 @@ class Plan:
         cluster: Key = None,
         sample_weight: Key = None,
         correct_missing: bool = True,
+        roots: Columns = None,
+        sinks: Columns = None,
         **test_options: Any,
     ) -> None:
         check_n_jobs(n_jobs)
         check_whole("seed", seed, 0)
         self.n_jobs, self.seed, self.progress = n_jobs, seed, progress
         self.corrects_missing = bool(correct_missing)
+        required = list(required) if isinstance(required, Iterator) else required  # it is read twice
         if isinstance(test, IndependenceTest):
             if cluster is not None or sample_weight is not None:
                 raise OptionError(_TOO_LATE.format("sample_weight" if cluster is None else "cluster"))
@@ -70,7 +74,7 @@ class Plan:
         own = type(self.test)
         if (own.__call__, own.result) != (IndependenceTest.__call__, IndependenceTest.result):
             self.test = ForeignTest(self.test.table, self.test)  # its runner would go round what it overrides
-        knowledge = Knowledge.of(self.table, tiers, required, forbidden)
+        knowledge = Knowledge.of(self.table, tiers, required, forbidden, roots, sinks)
         suits_scores = self.test.agrees_with_scores
         if algorithm == "order" and not self.test.speaks_of_its_table:
             raise OptionError("algorithm='order' scores the source, so it cannot find the target's graph. Use 'pc'.")

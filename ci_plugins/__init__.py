@@ -4,6 +4,7 @@ from ci_plugins.discover import discover
 from ci_plugins.discovery import Discovery
 from ci_plugins.effect_sets import EffectSet, effect_confidence_set, effect_confidence_sets
 from ci_plugins.errors import CIPluginsError, CIPluginsWarning
+from ci_plugins.graph_check import GraphCheck, check_graph
 from ci_plugins.independence.anytime.e_value import EValueCI
 from ci_plugins.independence.base import IndependenceTest, register
 from ci_plugins.independence.crt import ModelXCRT
@@ -31,4 +32,6 @@ __all__ = [
     "JointGaussian",
     "discover",
     "Discovery",
+    "check_graph",
+    "GraphCheck",
 ]

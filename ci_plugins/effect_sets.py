@@ -120,7 +120,7 @@ class Analysis:
             self.equal_variance = EqualVariance(self.table, plan.search.knowledge, method, level, self.seed)
 
     def estimand(self, cause: Key, effect: Key, contrast: Any, outcome_level: Any) -> Estimand:
-        x, y = self.table.positions([cause, effect])
+        x, y = self.table.position(cause), self.table.position(effect)
         if x == y:
             raise OptionError(f"The cause and the effect are the same column, {self.table.names[x]!r}. Name two.")
         if cause in self.table.indicators:

@@ -38,7 +38,8 @@ class KnownLaws:
         for law in self.laws:  # a law that contradicts the table fails now, and not in mid-search
             if not isinstance(law, KnownLaw | JointGaussian):
                 raise LawError(f"laws must be a list of KnownLaw or JointGaussian, but holds {law!r}.")
-            table.positions(getattr(law, "baseline", ()))
+            for key in getattr(law, "baseline", ()):
+                table.position(key)
             for key in law.columns:
                 inputs = (key, *getattr(law, "given", ()))
                 if (sample := Sample(table, table.positions(inputs))).n:

@@ -173,7 +173,7 @@ def declared_kinds(names: Names, types: Any) -> dict[int, Kind]:
             )
         by_position = dict(enumerate(types))
     else:
-        by_position = {names.position(key): kind for key, kind in types.items()}
+        by_position = names.by_position(types.items(), "is given two types. Declare it by its own name.")
     return {j: parse_kind(names.names[j], kind) for j, kind in by_position.items() if kind is not None}
 
 

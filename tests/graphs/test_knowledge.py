@@ -100,3 +100,17 @@ def test_a_pattern_or_one_indicator_stands_for_a_folded_label(rng):
     for roots in ("site_?", "site_1"):
         found = cp.discover(frame, roots=roots, forbidden=[("site_*", "site_*")], progress=False)
         assert list(found.to_networkx().edges) == [("site", "y")]
+
+
+def test_the_effects_and_types_hear_of_roots_sinks_and_patterns(rng):
+    frame = pd.DataFrame(np.cumsum(rng.normal(size=(400, 4)), axis=1), columns=["r1", "r2", "x", "y"])
+    for cause, effect in (("r1", "r2"), ("x", "r1"), ("y", "x")):
+        found = cp.effect_confidence_set(frame, cause, effect, roots="r?", sinks="y", progress=False)
+        assert found.zero_plausible and not found.intervals
+    assert not cp.effect_confidence_set(frame, "r1", "x", "exact", roots="x").intervals
+    found = cp.effect_confidence_set(frame, "x", "y", tiers=["*", "y"], roots="r1", sinks="r2")
+    assert found.intervals == cp.effect_confidence_set(frame, "x", "y", adjust="r1").intervals
+    with pytest.raises(OptionError, match="One column is needed"):
+        cp.effect_confidence_set(frame, "r?", "y")
+    types = cp.RegressionCI(frame.round().abs(), types={"r1": "continuous", "*": "count"}).types
+    assert list(types.values()) == ["continuous", "count", "count", "count"]

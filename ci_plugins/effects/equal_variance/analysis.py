@@ -30,7 +30,7 @@ class EqualVariance:
         self.ignores_knowledge = bool(knowledge.forbidden.any())
         cells = _gaussian_cells(table, method)
         self.n_used = cells.shape[1]
-        before = ((knowledge.later | knowledge.required.T) @ (1 << np.arange(len(table)))).tolist()
+        before = (knowledge.follows @ (1 << np.arange(len(table)))).tolist()
         self.orders = self.tested = Orders(cells, before)
         self.assumption_pvalue = self.orders.assumption_pvalue()
         if method == "split_lrt":

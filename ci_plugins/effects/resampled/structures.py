@@ -54,14 +54,17 @@ def from_graph(estimand: Estimand, dag: nx.DiGraph) -> Structures:
 def from_tiers(estimand: Estimand, knowledge: Knowledge, allows_hidden_causes: bool) -> Structures | None:
     """With every column in a tier: all earlier tiers, plus each part of the cause's own that may precede it."""
     table, cause, effect = estimand.table, estimand.cause, estimand.effect
-    if knowledge.later[cause, effect]:
-        return Structures([[ZERO]], "your tiers are right")
+    if knowledge.never_causes[cause, effect]:
+        stated = "tiers" if knowledge.later[cause, effect] else "roots and sinks"
+        return Structures([[ZERO]], f"your {stated} are right")
     if allows_hidden_causes or np.isnan(knowledge.tier).any() or not knowledge.later[effect, cause]:
         return None
     varies = np.array([not column.is_constant for column in table.columns])
     in_tier = (knowledge.tier == knowledge.tier[cause]) & varies & ~knowledge.required[cause]
     earlier = np.flatnonzero((knowledge.later[cause] & varies) | knowledge.required[:, cause]).tolist()
-    mates = [j for j in np.flatnonzero(in_tier).tolist() if j != cause and j not in earlier]
+    earlier += [j for j in sorted(knowledge.roots) if in_tier[j] and j != cause and j not in earlier]
+    may_precede = in_tier & ~knowledge.never_causes[:, cause]
+    mates = [j for j in np.flatnonzero(may_precede).tolist() if j != cause and j not in earlier]
     if len(mates) > _MOST_TIER_MATES or _width(table, earlier + mates) > _room(estimand):
         return None
     sets = [frozenset([*earlier, *some]) for size in range(len(mates) + 1) for some in combinations(mates, size)]

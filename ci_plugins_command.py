@@ -17,21 +17,28 @@ class _Parser(argparse.ArgumentParser):
 
 def _table_arguments() -> _Parser:
     parser = _Parser(add_help=False)
-    parser.add_argument("table", type=Path, help="delimited text with a header, or Parquet")
+    parser.add_argument("table", type=Path, help="delimited text, Parquet, Excel, Stata or SPSS; - is standard input")
     add = parser.add_argument_group("reading the table").add_argument
     several: dict = {"nargs": "+", "action": "extend", "default": []}
     add("--types", **several, metavar="NAME=TYPE", help="continuous, binary, categorical, ordinal or count")
+    add("--levels", **several, metavar="NAME=LOW,HIGH", help="a column's levels in their order, which makes it ordinal")
     add("--missing", **several, metavar="TEXT", help="marks of a missing cell, besides empty, NA, NaN and NULL")
-    add("--drop", **several, metavar="NAME", help="columns to leave out")
+    add("--drop", **several, metavar="NAME", help="columns to leave out, or patterns such as 'lab_*'")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
+    add("--format", metavar="ENDING", help="such as dta or csv.gz (default: the file's ending, or else text)")
     add("--sep", help="the separator (default: detected)")
-    add("--decimal", help="the decimal mark (default: a point, or a comma if points group thousands)")
+    add("--decimal", help="the decimal mark (default: a point, unless the file shows a comma)")
     add("--thousands", help="the thousands separator (default: none)")
-    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: utf-8)")
-    add("--skip", type=int, default=0, metavar="LINES", help="lines above the header")
+    add("--encoding", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--skip", type=int, default=0, metavar="LINES", help="lines above the header (default: a title is found)")
+    add("--skip-under", type=int, default=0, metavar="ROWS", help="rows under the header to leave out, such as units")
     add = parser.add_argument_group("testing").add_argument
     add("--test", help="model_x_crt (default), regression_ci, e_value, shift_crt, or one of causal-learn's")
     add("--learner", choices=["linear", "spline"], help="for model_x_crt, e_value and the estimates of effects")
     add("--target", type=Path, metavar="FILE", help="a table from the population in question; implies shift_crt")
+    add("--target-sheet", metavar="NAME", help="the target's sheet, if it is in a workbook")
+    add("--cluster", metavar="NAME", help="the column that groups dependent rows, such as a school or a patient")
+    add("--sample-weight", metavar="NAME", help="the column of sampling weights")
     add(
         "--cache",
         dest="cache_path",
@@ -49,13 +56,15 @@ def _search_arguments() -> _Parser:
     several: dict = {"nargs": "+", "action": "extend", "default": []}
     add("--algorithm", choices=["order", "pc", "fci"], help="fci allows hidden common causes (default: order)")
     add("--alpha", type=float, help="the level of each test (default: 0.01)")
-    add("--tiers", **several, metavar="A,B", help="groups of columns, earliest first")
+    add("--tiers", **several, metavar="A,B", help="groups of columns, earliest first; NAME=A,B names one")
+    add("--roots", **several, metavar="NAME", help="columns that no other column causes")
+    add("--sinks", **several, metavar="NAME", help="columns that cause no other column")
     add("--required", **several, metavar="CAUSE,EFFECT", help="edges that must be there")
     add("--forbidden", **several, metavar="CAUSE,EFFECT", help="directions that must not be")
     add("--max-depth", type=int, metavar="N", help="the largest conditioning set")
     add("--jobs", dest="n_jobs", type=int, metavar="N", help="worker processes")
     add("--plot", type=Path, metavar="FILE", help="save a picture: .png, .pdf or .svg")
-    add("--quiet", action="store_true", help="no progress bar")
+    add("--quiet", action="store_true", help="show no progress")
     return parser
 
 
@@ -66,6 +75,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = commands.add_parser("discover", parents=[table, search], help="find the graph").add_argument
     add("--out", type=Path, metavar="FILE", help="save the edges: .csv, .tsv, .dot or .graphml")
+    add("--report", type=Path, metavar="FILE", help="save a report: one .html file that needs no network")
     add("--stability", action="store_true", help="also show how often each edge comes up in half of the rows")
     add("--fdr", type=float, metavar="RATE", help="also list the edges that stand at this false discovery rate")
 
@@ -84,9 +94,13 @@ def parser() -> argparse.ArgumentParser:
     add("--population", choices=["all", "treated", "overlap"], help="the rows that the effect is for (default: all)")
     add("--scale", choices=["difference", "ratio"], help="how the two means are compared (default: difference)")
     add("--adjust", nargs="*", action="extend", metavar="NAME", help="adjust for these columns, with no search")
-    add("--graph", nargs="+", action="extend", metavar="CAUSE,EFFECT", help="the edges of your DAG, with no search")
+    add("--graph", nargs="+", action="extend", metavar="CAUSE,EFFECT", help="your DAG's edges, or its file; no search")
     add("--balance", type=Path, metavar="FILE", help="save a picture of the arms' balance")
     add("--sensitivity", action="store_true", help="also say how strong a hidden confounder would have to be")
+
+    add = commands.add_parser("check", parents=[table], help="test your own DAG against the table").add_argument
+    add("graph_file", type=Path, metavar="graph", help="a dagitty or DOT file")
+    add("--alpha", type=float, help="the level for the graph as a whole")
     return top
 
 

@@ -12,6 +12,7 @@ from ci_plugins.independence.result import CIResult
 from ci_plugins.models.laws import JointGaussian, KnownLaw
 from ci_plugins.monitor import SequentialTest
 from ci_plugins.shift_crt import ShiftCorrectedCRT
+from ci_plugins.table.files import read_table
 
 __all__ = [
     "CIPluginsError",
@@ -31,4 +32,5 @@ __all__ = [
     "JointGaussian",
     "discover",
     "Discovery",
+    "read_table",
 ]

@@ -1,3 +1,5 @@
+import gzip
+import io
 import os
 import re
 import subprocess
@@ -10,8 +12,9 @@ import pandas as pd
 import pytest
 
 import ci_plugins as cp
+from ci_plugins.cli.inputs import Inputs
 from ci_plugins.independence.runner import Runner
-from ci_plugins_command import main
+from ci_plugins_command import main, parser
 
 
 @pytest.fixture
@@ -46,11 +49,12 @@ SAVED = {
     "blank rows": (lambda frame: "\n" + csv(frame).replace("no\n", "no\n\n,,,\n  \n"), []),
     "row labels": (lambda frame: csv(frame, index=True), []),
     "padding": (lambda frame: csv(frame).replace(",", ", ").replace("\n", ",\n"), []),
-    "decimal commas": (lambda frame: csv(frame, sep=";", decimal=","), ["--decimal", ","]),
+    "decimal commas": (lambda frame: csv(frame, sep=";", decimal=","), []),
     "cp1252": (lambda frame: csv(frame).encode("cp1252"), ["--encoding", "cp1252"]),
     "utf-16": (lambda frame: csv(frame, sep="\t").encode("utf-16"), ["--encoding", "utf-16"]),
-    "title": (lambda frame: "Results of the trial\n" + csv(frame), ["--skip", "1"]),
-    "padded title": (lambda frame: "Results,,,\n" + csv(frame), ["--skip", "1"]),
+    "title": (lambda frame: "Results of the trial\n" + csv(frame), []),
+    "wide title": (lambda frame: "Trial,7,by,\n" + csv(frame), ["--skip", "1"]),
+    "units": (lambda frame: csv(frame).replace("\n", "\nyears,-,mg,-\n", 1), ["--skip-under", "1"]),
 }
 
 
@@ -233,3 +237,111 @@ def test_a_first_run_says_that_it_compiles(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     first, second = (subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2))
     assert (first.stderr.count("compiling"), second.stderr, first.stdout) == (1, "", second.stdout)
+
+
+def test_standard_input(frame, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(csv(frame).encode()))))
+    assert main(["test", "-", "age", "dose", "--format", "csv.gz"]) == 0
+    assert str(cp.ModelXCRT(frame).result("age", "dose")) in capsys.readouterr().out
+
+
+def test_every_bad_column_is_reported_in_one_run(frame, run):
+    bad = frame.assign(pay=["3.802", "950"] * 200, day="2024-01-31", id=[f"p{i}" for i in range(400)])
+    status, _, err = run(csv(bad.assign(dose=1, sex=["F", "f"] * 200), sep=";"), "discover")
+    assert status == 1
+    assert re.findall(r"^ci-plugins: error: Column '(\w+)'", err, re.MULTILINE) == ["pay", "day", "id", "sex"]
+
+
+def test_levels_give_text_an_order(frame, run):
+    levels = ["<=4", "4 to 6, about", ">6"]
+    frame["dose"] = pd.cut(frame.dose, [-99, 4, 6, 99], labels=levels)
+    assert "--levels" in run(csv(frame), "test", "age", "dose", "--types", "dose=ordinal")[2]
+    out = run(csv(frame), "test", "age", "dose", "--levels", 'dose=<=4,"4 to 6, about",>6')[1]
+    assert "dose is ordinal" in out
+    assert str(cp.ModelXCRT(frame).result("age", "dose")) in out
+
+
+def test_the_sheets_of_a_workbook(frame, run, capsys):
+    with pd.ExcelWriter("t.xlsx") as book:
+        frame[:100].to_excel(book, sheet_name="there", index=False)
+        frame.to_excel(book, sheet_name="here", index=False)
+    sheets = ["--sheet", "here", "--target", "t.xlsx", "--target-sheet", "there"]
+    inputs = Inputs.read(parser().parse_args(["discover", "t.xlsx", *sheets]))
+    assert (len(inputs.frame), len(inputs.target)) == (400, 100)
+
+
+@pytest.fixture
+def labs(frame, rng):
+    return frame.assign(lab_a=rng.poisson(3, 400), lab_b=rng.poisson(4, 400))
+
+
+def inputs_of(table, *arguments):
+    Path("t.csv").write_text(csv(table))
+    return Inputs.read(parser().parse_args(["discover", "t.csv", *arguments]))
+
+
+def test_patterns_choose_columns(labs, run):
+    assert list(inputs_of(labs, "--drop", "lab_*").frame) == ["age", "home town", "dose", "recovered"]
+    types = inputs_of(labs, "--types", "lab_b=continuous", "lab_*=count").types
+    assert types == {"lab_a": "count", "lab_b": "continuous"}
+    assert "lab_a against dose, given lab_b\n" in run(csv(labs), "test", "lab_a", "dose", "--given", "lab_*")[1]
+    adjusted = run(csv(labs), "effect", "recovered", "dose", "--adjust", "lab_*")
+    assert adjusted == run(csv(labs), "effect", "recovered", "dose", "--adjust", "lab_a,lab_b")
+    status, _, err = run(csv(labs), "discover", "--drop", "x_*")
+    assert status == 1
+    assert "x_*" in err
+
+
+def test_named_tiers_and_patterns_pass_through(labs, run):
+    arguments = "--tiers", "before=age,lab_*", "after=recovered", "--forbidden", "lab_*,lab_*"
+    keywords = inputs_of(labs, *arguments).keywords()
+    assert keywords["tiers"] == {"before": ["age", "lab_*"], "after": ["recovered"]}
+    assert keywords["forbidden"] == [["lab_*", "lab_*"]]
+    coded = labs.rename(columns={"lab_a": "site=a"})
+    assert inputs_of(coded, "--tiers", "site=a,age", "dose").keywords()["tiers"] == [["site=a", "age"], ["dose"]]
+    assert "a name of its own" in run(csv(labs), "discover", "--tiers", "before=age", "dose")[2]
+
+
+def test_roots_and_sinks(labs, run):
+    expected = cp.discover(labs, roots=["recovered", "lab_*"], sinks=["age"], progress=False)
+    assert run(csv(labs), "discover", "--roots", "recovered,lab_*", "--sinks", "age") == (0, f"{expected}\n", "")
+
+
+@pytest.fixture
+def survey(frame, rng):
+    return frame.assign(home=[f"h{i // 2}" for i in range(400)], w=rng.uniform(1, 3, 400).round(2))
+
+
+def test_clusters_and_weights_are_read_but_not_typed(survey, run):
+    survey.loc[:1, "home"] = "01", "1"
+    inputs = inputs_of(survey, "--cluster", "home", "--sample-weight", "w", "--drop", "w")
+    assert (list(inputs.frame), list(inputs.columns), inputs.types) == (list(survey), list(survey)[:4], {})
+    assert inputs.frame.home.tolist() == survey.home.tolist()
+    assert "Did you mean 'home'" in run(csv(survey), "discover", "--cluster", "hom")[2]
+
+
+def test_clusters_and_weights_reach_the_test(survey, run):
+    expected = cp.ModelXCRT(survey, cluster="home", sample_weight="w").result("age", "recovered")
+    assert str(expected) in run(csv(survey), "test", "age", "recovered", "--cluster=home", "--sample-weight=w")[1]
+
+
+def test_the_report(frame, run):
+    assert "must end in one of .html" in run(csv(frame), "discover", "--report", "r.pdf")[2]
+    assert run(csv(frame), "discover", "--report", "r.html")[0] == 0
+    assert "home town" in Path("r.html").read_text(encoding="utf-8")
+
+
+GRAPH = 'digraph { age -> dose; "home town" -> dose; dose -> recovered }'
+
+
+def test_the_check_command(frame, run):
+    Path("g.dot").write_text(GRAPH)
+    expected = cp.check_graph(frame, Path("g.dot"), test="regression_ci")
+    assert run(csv(frame), "check", "g.dot", "--test", "regression_ci") == (0, f"{expected}\n", "")
+
+
+def test_an_effect_from_a_graph_file(frame, run):
+    Path("g.dot").write_text(GRAPH)
+    pairs = run(csv(frame), "effect", "dose", "recovered", "--graph", "age,dose", "home town,dose", "dose,recovered")
+    assert pairs[0] == 0
+    assert run(csv(frame), "effect", "dose", "recovered", "--graph", "g.dot") == pairs

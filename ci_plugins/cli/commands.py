@@ -1,4 +1,4 @@
-"""The three commands. Whatever can be refused is refused before the search, so that no work is lost."""
+"""The commands. Whatever can be refused is refused before the search, so that no work is lost."""
 
 import sys
 import warnings
@@ -10,8 +10,10 @@ import pandas as pd
 import ci_plugins as cp
 from ci_plugins.cli.inputs import Inputs, check_numbers
 from ci_plugins.cli.outputs import check_outputs, save_edges
+from ci_plugins.cli.words import graph_file, split_names
 from ci_plugins.numerics.compiled import before_compiling
 from ci_plugins.search.plan import plan_for
+from ci_plugins.table.refusals import ColumnsError
 
 _LEAST_SHOWN_SHARE = 0.2  # of the halves, for an edge that the whole table's graph lacks
 _COMPILING = "compiling the loops that this table needs. Later runs reuse them."
@@ -19,7 +21,7 @@ _COMPILING = "compiling the loops that this table needs. Later runs reuse them."
 
 def run(arguments: Namespace) -> int:
     """Run a command, and give the exit status."""
-    command = {"discover": _discover, "test": _test, "effect": _effect}[arguments.command]
+    command = {"discover": _discover, "test": _test, "effect": _effect, "check": _check}[arguments.command]
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
         try:
@@ -28,7 +30,8 @@ def run(arguments: Namespace) -> int:
             with nullcontext() if vars(arguments).get("quiet") else before_compiling(lambda: _tell("note", _COMPILING)):
                 command(arguments)
         except (cp.CIPluginsError, OSError) as error:
-            _tell("error", error)
+            for line in str(error).splitlines() if isinstance(error, ColumnsError) else [str(error)]:
+                _tell("error", line)
             return 1
     return 0
 
@@ -52,12 +55,14 @@ def _discover(arguments: Namespace) -> None:
         save_edges(found, edges, arguments.out)
     if arguments.plot:
         found.plot(arguments.plot)
+    if arguments.report:
+        found.report(arguments.report)
 
 
 def _test(arguments: Namespace) -> None:
     inputs = Inputs.read(arguments, query=[arguments.x, arguments.y, *arguments.given])
     test = plan_for("ci-plugins test", (), inputs.frame, "pc", **inputs.keywords()).test  # which folds no columns
-    given = inputs.names(arguments.given)
+    given = inputs.names(arguments.given, besides=(arguments.x, arguments.y))
     result = test.result(arguments.x, arguments.y, given)
     print(f"{arguments.x} against {arguments.y}, given {', '.join(given) or 'nothing'}\n{result}")
     print("types: " + ", ".join(f"{name} is {test.types[name]}" for name in (arguments.x, arguments.y, *given)))
@@ -72,9 +77,11 @@ def _effect(arguments: Namespace) -> None:
         options["outcome_level"] = inputs.level(arguments.effect, arguments.outcome_level)
     options |= {name: value for name in ("population", "scale") if (value := getattr(arguments, name))}
     if arguments.adjust is not None:
-        options["adjust"] = inputs.names(arguments.adjust)
+        options["adjust"] = inputs.names(arguments.adjust, besides=(arguments.cause, arguments.effect))
     if arguments.graph is not None:
-        options["graph"] = [inputs.names([edge]) for edge in arguments.graph]
+        options["graph"] = graph_file(arguments.graph) or [
+            split_names([edge], inputs.columns) for edge in arguments.graph
+        ]
     effect = cp.effect_confidence_set(
         inputs.frame, arguments.cause, arguments.effect, arguments.method, arguments.level, **options
     )
@@ -85,6 +92,11 @@ def _effect(arguments: Namespace) -> None:
         print(effect.sensitivity())
     if arguments.balance:
         effect.plot_balance(arguments.balance)
+
+
+def _check(arguments: Namespace) -> None:
+    inputs = Inputs.read(arguments)
+    print(cp.check_graph(inputs.frame, arguments.graph_file, **inputs.keywords()))
 
 
 def _as_text(edges: pd.DataFrame) -> str:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import pandas as pd
 
+from ci_plugins.cli.words import parse_levels, parse_tiers, parse_types, split_names
 from ci_plugins.errors import DataError, OptionError, check_share, check_whole, listing
 from ci_plugins.search.plan import KEYWORDS
-from ci_plugins.table import Kind, Names, Table
+from ci_plugins.table import Column, Kind, Names
 from ci_plugins.table.diagnosis import respelt_levels
-from ci_plugins.table.files import Dialect, Sheet, as_frames
-from ci_plugins.table.kinds import parse_kind
+from ci_plugins.table.files import as_frames, by_column, declared_types, matching, read_sheet
+from ci_plugins.table.formats.dialect import Dialect
+from ci_plugins.table.formats.sheet import Sheet
+from ci_plugins.table.kinds import typed_column
+from ci_plugins.table.refusals import Refusals
 
 
 def check_numbers(arguments: Namespace) -> None:
@@ -24,7 +27,7 @@ def check_numbers(arguments: Namespace) -> None:
     for option in ("--alpha", "--fdr", "--level"):
         if option in given:
             check_share(option, given[option])
-    for option in ("--max-depth", "--seed", "--skip"):
+    for option in ("--max-depth", "--seed"):
         if option in given:
             check_whole(option, given[option], 0)
     if given.get("--n-jobs") == 0:
@@ -33,90 +36,92 @@ def check_numbers(arguments: Namespace) -> None:
 
 @dataclass(frozen=True)
 class Inputs:
-    """A command's table, as a frame and with its columns typed, and the target population's if there is one."""
+    """A command's table, and the target population's if there is one.
+
+    `columns` holds the typed columns: all of the frame's, except those that give the rows' clusters and weights.
+    """
 
     arguments: Namespace
     frame: pd.DataFrame
-    table: Table
+    columns: dict[str, Column]
     types: dict[str, Kind]
     target: pd.DataFrame | None
 
     @classmethod
     def read(cls, arguments: Namespace, query: Sequence[str] = ()) -> Inputs:
         """With a `query` and no target, only its columns are read, so the others need not be usable."""
-        dialect = _dialect(arguments)
-        sheets = [Sheet.read(path, dialect) for path in (arguments.table, arguments.target) if path]
-        columns = list(sheets[0].cells.columns)
-        unused = set(_known_names(arguments.drop, columns))
+        sheets = _sheets(arguments)
+        names = list(sheets[0].cells.columns)
+        of_rows = {names[Names(names).position(key)] for key in (arguments.cluster, arguments.sample_weight) if key}
+        unused = set(matching(split_names(arguments.drop, names), names))
         if query and not arguments.target:
-            unused |= set(columns) - set(_known_names(query, columns))
-        types = {name: kind for name, kind in _declared_types(arguments.types, columns).items() if name not in unused}
-        frames = as_frames([sheet.without(unused) for sheet in sheets], types)
-        table = Table.of(frames[0], types)
-        _refuse_respelt_labels(table, declared=types)
-        return cls(arguments, frames[0], table, types, target=frames[1] if arguments.target else None)
+            unused |= set(names) - set(matching(split_names(query, names), names))
+        untyped = unused | of_rows
+        declared = declared_types(parse_types(arguments.types), names)
+        types = {name: kind for name, kind in declared.items() if name not in untyped}
+        levels = by_column("--levels", parse_levels(arguments.levels, names), names)
+        as_labels = {arguments.cluster: Kind.CATEGORICAL} if arguments.cluster else {}  # 01 and 1 are two clusters
+
+        columns, refusals = {}, Refusals()
+        frames = as_frames([sheet.without(unused - of_rows) for sheet in sheets], types | as_labels, levels, refusals)
+        for name, cells in frames[0].items():
+            if name not in untyped:
+                with refusals.noted():
+                    columns[name] = typed_column(name, cells, types.get(name))
+                    if name not in types and name not in levels:
+                        _refuse_respelt_labels(columns[name])
+        refusals.raise_any()
+        return cls(arguments, frames[0], columns, types, target=frames[1] if arguments.target else None)
 
     def keywords(self) -> dict[str, Any]:
-        """Those of the search and the test that were given. Each option is stored under its keyword's name."""
+        """Those of the search and the test that were given. Each option is stored under its keyword's name.
+
+        The library checks the names in the knowledge, and expands its patterns.
+        """
         given = {name: value for name, value in vars(self.arguments).items() if value not in (None, [])}
         keywords = {name: given[name] for name in (*KEYWORDS, "learner") if name in given}
-        for name in keywords.keys() & {"tiers", "required", "forbidden"}:
-            keywords[name] = [self.names([group]) for group in given[name]]
+        for name in keywords.keys() & {"required", "forbidden"}:
+            keywords[name] = [split_names([pair], self.columns) for pair in given[name]]
+        for name in keywords.keys() & {"roots", "sinks"}:
+            keywords[name] = split_names(given[name], self.columns)
+        if "tiers" in keywords:
+            keywords["tiers"] = parse_tiers(given["tiers"], self.columns)
         if self.target is not None:
             keywords = {"test": "shift_crt", "target": self.target} | keywords
-        return keywords | {"types": self.types, "progress": not given.get("quiet") and sys.stderr.isatty()}
+        if "quiet" in self.arguments:
+            keywords["progress"] = not self.arguments.quiet
+        return keywords | {"types": self.types}
 
-    def names(self, words: Sequence[str]) -> list[str]:
-        return _known_names(words, self.frame.columns)
+    def names(self, words: Sequence[str], besides: Collection[str] = ()) -> list[str]:
+        """The columns that the words stand for. A pattern passes over those in `besides`."""
+        keys = split_names(words, self.columns)
+        return [name for name in matching(keys, list(self.columns)) if name in keys or name not in besides]
 
     def level(self, name: str, text: str) -> Any:
         """The level of a column that the user means. Text that names none is left for the library to refuse."""
-        levels = self.table[name].levels
+        Names(self.columns).position(name)  # refuses an unknown name
+        levels = self.columns[name].levels
         if text in levels:
             return text
         value = {"true": 1, "false": 0}.get(text.lower())
         if value is None:
-            value = pd.to_numeric(text.replace(_dialect(self.arguments).notation.decimal, "."), errors="coerce")
+            value = pd.to_numeric(text.replace(self.arguments.decimal or ",", "."), errors="coerce")
         return next((level for level in levels if level == value or str(level) == text), text)
 
 
-def _dialect(arguments: Namespace) -> Dialect:
-    return Dialect(
-        missing=arguments.missing,
-        sep="\t" if arguments.sep == r"\t" else arguments.sep,
-        decimal=arguments.decimal,
-        thousands=arguments.thousands,
-        encoding=arguments.encoding,
-        skip=arguments.skip,
-    )
+def _sheets(arguments: Namespace) -> list[Sheet]:
+    dialect = Dialect(**{option.name: getattr(arguments, option.name) for option in fields(Dialect)})
+    sheets = [read_sheet(arguments.table, dialect)]
+    if arguments.target:
+        sheets.append(read_sheet(arguments.target, replace(dialect, sheet=arguments.target_sheet, format=None)))
+    elif arguments.target_sheet:
+        raise OptionError("--target-sheet needs --target, with the workbook that holds the sheet.")
+    return sheets
 
 
-def _known_names(words: Sequence[str], columns: Collection[str]) -> list[str]:
-    """Names joined by commas. A name that itself holds a comma is kept whole, and an unknown one is refused."""
-    names = []
-    for word in words:
-        names += [word] if word in columns else [part.strip() for part in word.split(",") if part.strip()]
-    Names(columns).positions(names)
-    return names
-
-
-def _declared_types(words: Sequence[str], columns: Collection[str]) -> dict[str, Kind]:
-    types, known = {}, Names(columns)
-    for word in words:
-        declarations = word.split(",") if word.count("=") > 1 else [word]
-        for declaration in declarations:
-            name, equals, kind = declaration.rpartition("=")
-            if not equals:
-                raise OptionError(f"--types takes NAME=TYPE, such as visits=count, not {declaration!r}.")
-            known.position(name)  # refuses an unknown name
-            types[name] = parse_kind(name, kind)
-    return types
-
-
-def _refuse_respelt_labels(table: Table, declared: Collection[str]) -> None:
-    for column in table.columns:
-        if column.name not in declared and (respelt := respelt_levels(column)):
-            raise DataError(
-                f"Column {column.name!r} has the labels {listing(respelt)}, which differ only in case or typing. "
-                f"Spell them alike, or pass --types {column.name}=categorical if they do differ."
-            )
+def _refuse_respelt_labels(column: Column) -> None:
+    if respelt := respelt_levels(column):
+        raise DataError(
+            f"Column {column.name!r} has the labels {listing(respelt)}, which differ only in case or typing. "
+            f"Spell them alike, or pass --types {column.name}=categorical if they do differ."
+        )

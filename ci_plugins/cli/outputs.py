@@ -11,7 +11,7 @@ from ci_plugins.atomic import atomic_write, check_writable
 from ci_plugins.errors import OptionError
 
 _PICTURES = (".png", ".pdf", ".svg")
-_ENDINGS = {"out": (".csv", ".tsv", ".dot", ".graphml"), "plot": _PICTURES, "balance": _PICTURES}
+_ENDINGS = {"out": (".csv", ".tsv", ".dot", ".graphml"), "plot": _PICTURES, "balance": _PICTURES, "report": (".html",)}
 _BEFORE_A_FORMULA = r"^(?=[=+\-@\t\r])"  # a spreadsheet would run a cell that starts so
 
 

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
@@ -16,6 +16,7 @@ from ci_plugins.errors import DataError, OptionError, listing, suggestion
 from ci_plugins.table.column import Column, Kind, sorted_levels
 from ci_plugins.table.missing_codes import refuse_missing_codes
 from ci_plugins.table.notation import notation_advice
+from ci_plugins.table.refusals import Refusals
 
 KINDS = {kind.value: kind for kind in Kind} | {"discrete": Kind.CATEGORICAL}
 MOST_WHOLE_LEVELS = 10
@@ -25,7 +26,7 @@ MOST_DECLARED_LEVELS = 1000
 _DATE = re.compile(
     r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][A-Za-z]{3}[- ]\d{2,4})([ T]\d\d?:.*)?"
 )
-_DRESSED_NUMBER = re.compile(r"[-+\u2212(]?[$€£¥]?\s?-?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£)]?")
+_DRESSED_NUMBER = re.compile(r"[-+\u2212(]?[$€£¥]?\s?-?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[-%$€£)]?")
 _CONTAINERS = "Column {!r} holds lists or other containers. Give each cell one value."
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64, pd.Period)
 
@@ -34,6 +35,16 @@ def parse_kind(name: Hashable, declared: object) -> Kind:
     if not isinstance(declared, str) or declared.lower() not in KINDS:
         raise OptionError(f"Column {name!r} has the unknown type {declared!r}. {suggestion(declared, KINDS)}")
     return KINDS[declared.lower()]
+
+
+def typed_columns(frame: pd.DataFrame, kinds: Mapping[int, Kind]) -> list[Column]:
+    """Type every column, or report all that cannot be. `kinds` holds the declared types by position."""
+    columns, refusals = [], Refusals()
+    for j, (name, cells) in enumerate(frame.items()):
+        with refusals.noted():
+            columns.append(typed_column(name, cells, kinds.get(j)))
+    refusals.raise_any()
+    return columns
 
 
 def typed_column(name: Hashable, cells: pd.Series, declared: Kind | None = None) -> Column:
@@ -125,7 +136,8 @@ def _from_objects(name: Hashable, cells: pd.Series, declared: Kind | None) -> Co
     if declared is Kind.ORDINAL:
         raise DataError(
             f"Column {name!r} is declared ordinal, but its text has no order. Give it as "
-            "pandas.Categorical(values, categories=[lowest, ..., highest], ordered=True), or as numbers."
+            "pandas.Categorical(values, categories=[lowest, ..., highest], ordered=True), or as numbers "
+            f"(command line: --levels '{name}=LOWEST,...,HIGHEST')."
         )
     if not (declared and declared.is_label):
         _refuse_disguised(name, text)
@@ -165,7 +177,7 @@ def _refuse_disguised(name: Hashable, text: list[Any]) -> None:
     if 2 * len(dressed) >= len(text) > 0:
         raise DataError(
             f"Column {name!r} holds numbers written as text, such as {dressed[0]!r}. "
-            f"{notation_advice([value.strip() for value in dressed])} "
+            f"{notation_advice([' '.join(value.split()) for value in dressed])} "
             "If the values are labels, declare the column 'categorical'."
         )
 

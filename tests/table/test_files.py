@@ -89,7 +89,6 @@ def test_digits_grouped_wrongly_are_refused(cell, mark, read):
 @pytest.mark.parametrize(
     ("cell", "readings"),
     [
-        ("3802,12", {("--decimal", ","): 3802.12}),
         ("3,802", {("--decimal", ","): 3.802, ("--thousands", ","): 3802}),
         ("-3,802.12", {("--thousands", ","): -3802.12}),
         ("12,34,567", {("--thousands", ","): 1234567}),
@@ -97,7 +96,9 @@ def test_digits_grouped_wrongly_are_refused(cell, mark, read):
         ("1.003.802", {("--decimal", ",", "--thousands", "."): 1003802}),
         ("3 802,12", {("--decimal", ",", "--thousands", " "): 3802.12}),
         ("3'802", {("--thousands", "'"): 3802}),
+        ("3\u00a0802", {("--thousands", " "): 3802}),
         ("$3802", {}),
+        ("3802-", {}),
         ("38,02,1", {}),
     ],
 )

@@ -1,0 +1,56 @@
+"""Stata and SPSS files, whose columns hold codes with value labels."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import pyreadstat
+
+from ci_plugins.errors import DataError, listing
+from ci_plugins.table.column import Kind
+from ci_plugins.table.formats.dialect import Dialect
+from ci_plugins.table.formats.sheet import Sheet
+from ci_plugins.table.formats.source import Source
+from ci_plugins.table.kinds import numbers_are_labels
+
+
+def read_labelled(source: Source, dialect: Dialect) -> Sheet:
+    """pyreadstat gives NaN for the codes that the file declares missing. Missing text is an empty string."""
+    kind, read = ("Stata", pyreadstat.read_dta) if source.ending == "dta" else ("SPSS", pyreadstat.read_sav)
+    try:
+        frame, about = read(source.binary(), encoding=dialect.encoding)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise source.unreadable(f"a file of {kind}, with this --encoding", error) from None
+    columns = {}
+    for name, cells in frame.items():
+        labels = about.variable_value_labels.get(name, {})
+        gaps = ["", *(code for code, label in labels.items() if label in dialect.missing)]
+        columns[name] = dialect.without_missing(cells.mask(cells.isin(gaps))).infer_objects()
+    return Sheet(source.name, dialect, pd.DataFrame(columns), about.variable_value_labels)
+
+
+def with_labels(name: str, codes: pd.Series, labels: Mapping[Any, str], declared: Kind | None) -> pd.Series:
+    """The labels as levels, in the order of their codes. That is an order only if the column is declared ordinal."""
+    present = sorted(codes.dropna().unique().tolist())
+    labelled = {code: labels[code] for code in present if labels.get(code)}
+    if not labelled or (declared and not declared.is_label):
+        return codes
+    is_partly_labelled = len(labelled) < len(present) and codes.dtype.kind in "iuf"
+    if declared is None and is_partly_labelled and not numbers_are_labels([float(code) for code in present]):
+        code = plain_text(next(iter(labelled)))
+        raise DataError(
+            f"Column {name!r} holds numbers, some of which have labels: {listing(labelled.values(), 3)}. If those "
+            f"mean missing, pass their labels or codes, as in --missing={code}. If they are true values, declare "
+            "the column 'continuous'."
+        )
+    texts = [labelled.get(code, plain_text(code)) for code in present]
+    uses = Counter(texts)
+    levels = [text if uses[text] == 1 else f"{text} ({plain_text(code)})" for code, text in zip(present, texts)]
+    labelled_codes = pd.Categorical(codes, present, ordered=declared is Kind.ORDINAL).rename_categories(levels)
+    return pd.Series(labelled_codes, index=codes.index)
+
+
+def plain_text(value: object) -> str:
+    """A whole number is the same label however it is stored."""
+    return str(value).removesuffix(".0")

@@ -62,8 +62,14 @@ def _search_arguments() -> _Parser:
     add("--required", **several, metavar="CAUSE,EFFECT", help="edges that must be there")
     add("--forbidden", **several, metavar="CAUSE,EFFECT", help="directions that must not be")
     add("--max-depth", type=int, metavar="N", help="the largest conditioning set")
-    add("--jobs", dest="n_jobs", type=int, metavar="N", help="worker processes")
     add("--plot", type=Path, metavar="FILE", help="save a picture: .png, .pdf or .svg")
+    return parser
+
+
+def _running_arguments() -> _Parser:
+    parser = _Parser(add_help=False)
+    add = parser.add_argument_group("running").add_argument
+    add("--jobs", dest="n_jobs", type=int, metavar="N", help="worker processes")
     add("--quiet", action="store_true", help="show no progress")
     return parser
 
@@ -71,9 +77,9 @@ def _search_arguments() -> _Parser:
 def parser() -> argparse.ArgumentParser:
     top = _Parser(prog="ci-plugins", description="Causal discovery on a table of mixed columns.")
     commands = top.add_subparsers(dest="command", required=True)
-    table, search = _table_arguments(), _search_arguments()
+    table, search, running = _table_arguments(), _search_arguments(), _running_arguments()
 
-    add = commands.add_parser("discover", parents=[table, search], help="find the graph").add_argument
+    add = commands.add_parser("discover", parents=[table, search, running], help="find the graph").add_argument
     add("--out", type=Path, metavar="FILE", help="save the edges: .csv, .tsv, .dot or .graphml")
     add("--report", type=Path, metavar="FILE", help="save a report: one .html file that needs no network")
     add("--stability", action="store_true", help="also show how often each edge comes up in half of the rows")
@@ -84,7 +90,7 @@ def parser() -> argparse.ArgumentParser:
     add("y")
     add("--given", nargs="+", action="extend", default=[], metavar="NAME", help="columns to condition on")
 
-    add = commands.add_parser("effect", parents=[table, search], help="bound a causal effect").add_argument
+    add = commands.add_parser("effect", parents=[table, search, running], help="bound a causal effect").add_argument
     add("cause")
     add("effect")
     add("--method", default="resampled", help="resampled (default), exact, exact_pair, lrt, lrt_heuristic, split_lrt")
@@ -98,9 +104,11 @@ def parser() -> argparse.ArgumentParser:
     add("--balance", type=Path, metavar="FILE", help="save a picture of the arms' balance")
     add("--sensitivity", action="store_true", help="also say how strong a hidden confounder would have to be")
 
-    add = commands.add_parser("check", parents=[table], help="test your own DAG against the table").add_argument
+    add = commands.add_parser(
+        "check", parents=[table, running], help="test your own DAG against the table"
+    ).add_argument
     add("graph_file", type=Path, metavar="graph", help="a dagitty or DOT file")
-    add("--alpha", type=float, help="the level for the graph as a whole")
+    add("--alpha", type=float, help="the chance of any false violation, if the graph is true (default: 0.05)")
     return top
 
 

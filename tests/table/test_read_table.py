@@ -51,7 +51,7 @@ def test_every_format_gives_one_graph(frame):
     pyreadstat.write_dta(coded, "t.dta", variable_value_labels=labels)
     pyreadstat.write_sav(coded.fillna({"age": 99}), "t.sav", variable_value_labels=labels, missing_ranges={"age": [99]})
     tables = {name: cp.read_table(name) for name in (*texts, "t.parquet", "t.xlsx", "t.xlsx.gz", "t.dta", "t.sav")}
-    tables |= {"polars": pl.from_pandas(frame), "arrow": pa.Table.from_pandas(frame)}
+    tables |= {"polars": pl.from_arrow(pa.Table.from_pandas(frame)), "arrow": pa.Table.from_pandas(frame)}
     expected = cp.discover(frame, progress=False).edges
     assert len(expected) == 3
     for name, table in tables.items():

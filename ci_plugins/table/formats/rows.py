@@ -145,7 +145,9 @@ def _refuse_units(file: str, frame: pd.DataFrame, line: int, dialect: Dialect) -
 
 def _refuse_second_header(file: str, frame: pd.DataFrame) -> None:
     suspects = frame[frame.iloc[:, 0].eq(frame.columns[0]).fillna(False)]
-    if not _are_counted_off(frame.columns) and suspects.eq(list(frame.columns)).fillna(False).all(axis=1).any():
+    if suspects.empty or _are_counted_off(frame.columns):
+        return
+    if suspects.eq(list(frame.columns)).fillna(False).all(axis=1).any():
         raise DataError(f"{file} repeats its header among the rows, as joined files do. Delete the repeats.")
 
 

@@ -89,6 +89,8 @@ class TextSheet(Sheet):
     def _shows_decimal(self, mark: str) -> bool:
         """Is there a number, such as 0.5, in which the mark cannot group thousands?"""
         for _, text in self.whole.items():
+            if not pc.any(pc.match_substring(pa.array(text), mark)).as_py():  # far quicker than the patterns
+                continue
             with_mark = text[text.str.fullmatch(rf"[-+]?\d*[{mark}]\d+", na=False)]
             if with_mark.str.fullmatch(_GROUPED.format(mark)).all():
                 continue

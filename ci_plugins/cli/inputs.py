@@ -52,18 +52,19 @@ class Inputs:
         """With a `query` and no target, only its columns are read, so the others need not be usable."""
         sheets = _sheets(arguments)
         names = list(sheets[0].cells.columns)
-        of_rows = {names[Names(names).position(key)] for key in (arguments.cluster, arguments.sample_weight) if key}
+        roles = ((arguments.cluster, Kind.CATEGORICAL), (arguments.sample_weight, Kind.CONTINUOUS))
+        of_rows = {names[Names(names).position(key)]: kind for key, kind in roles if key}  # 01 and 1 are two clusters
         unused = set(matching(split_names(arguments.drop, names), names))
         if query and not arguments.target:
             unused |= set(names) - set(matching(split_names(query, names), names))
-        untyped = unused | of_rows
+        untyped = unused.union(of_rows)
         declared = declared_types(parse_types(arguments.types), names)
         types = {name: kind for name, kind in declared.items() if name not in untyped}
         levels = by_column("--levels", parse_levels(arguments.levels, names), names)
-        as_labels = {arguments.cluster: Kind.CATEGORICAL} if arguments.cluster else {}  # 01 and 1 are two clusters
 
         columns, refusals = {}, Refusals()
-        frames = as_frames([sheet.without(unused - of_rows) for sheet in sheets], types | as_labels, levels, refusals)
+        used = [sheet.without(unused.difference(of_rows)) for sheet in sheets]
+        frames = as_frames(used, types | of_rows, levels, refusals)
         for name, cells in frames[0].items():
             if name not in untyped:
                 with refusals.noted():

@@ -20,6 +20,7 @@ EXAMPLES = {
     "election_effect": "the effect is positive",
     "randomised_trial": "dose --> marker",
     "monitor_trial": "independence rejected at row",
+    "schools": "Zero is plausible",
     "two_hospitals": "3 edges among 4 columns",
 }
 

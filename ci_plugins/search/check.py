@@ -9,8 +9,9 @@ import numpy as np
 
 from ci_plugins.graphs.implied import implied_independences
 from ci_plugins.numerics.threads import one_blas_thread
-from ci_plugins.search.inquiry import Inquiry, progress_bar
+from ci_plugins.search.inquiry import Inquiry
 from ci_plugins.search.plan import Plan
+from ci_plugins.search.progress import progress_bar
 
 
 class Implication(NamedTuple):

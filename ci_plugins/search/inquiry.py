@@ -5,14 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from tqdm import tqdm
 
 _SECONDS_PER_BATCH = 0.25  # the clock only cuts batches for the bar, which changes no answer
 _STRONG = 10  # as a z-score
-
-
-def progress_bar(**options: Any) -> tqdm:
-    return tqdm(leave=False, unit_scale=True, **options)
 
 
 class SearchTest(Protocol):

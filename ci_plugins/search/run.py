@@ -13,10 +13,11 @@ from ci_plugins.graphs.meek import orient_pc
 from ci_plugins.graphs.zhang import orient_fci
 from ci_plugins.numerics.threads import one_blas_thread
 from ci_plugins.search.colliders import judge_triples
-from ci_plugins.search.inquiry import Inquiry, SearchTest, progress_bar
+from ci_plugins.search.inquiry import Inquiry, SearchTest
 from ci_plugins.search.near_misses import near_misses
 from ci_plugins.search.order.run import OrderSearch
 from ci_plugins.search.possible_separators import possible_separators
+from ci_plugins.search.progress import progress_bar
 from ci_plugins.search.record import SearchRecord
 from ci_plugins.search.separators import nearest_separators
 from ci_plugins.search.skeleton import Skeleton

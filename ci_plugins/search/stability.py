@@ -10,8 +10,8 @@ from ci_plugins.errors import check_whole
 from ci_plugins.graphs.export import listed_edges
 from ci_plugins.graphs.marked import ARROW, MarkedGraph
 from ci_plugins.independence.runner import Runner
-from ci_plugins.search.inquiry import progress_bar
 from ci_plugins.search.plan import Plan
+from ci_plugins.search.progress import progress_bar
 from ci_plugins.search.run import Search
 from ci_plugins.table import Sample
 

@@ -14,7 +14,7 @@ import pandas as pd
 from ci_plugins.errors import DataError, OptionError, listing
 from ci_plugins.table.column import Column, Kind, sorted_levels
 from ci_plugins.table.frames import as_frame
-from ci_plugins.table.kinds import parse_kind, typed_column
+from ci_plugins.table.kinds import parse_kind, typed_column, typed_columns
 from ci_plugins.table.missing_codes import refuse_missing_codes
 from ci_plugins.table.names import Key, Names
 from ci_plugins.table.recodings import find_recodings
@@ -61,7 +61,7 @@ class Table(Names):
         sampling = Sampling.of(frame, *roles)
         kinds = {j: kind for j, kind in declared_kinds(names, types).items() if names.names[j] not in sampling.names}
         frame = _blanked(frame, sampling)
-        columns = [typed_column(name, cells, kinds.get(j)) for j, (name, cells) in enumerate(frame.items())]
+        columns = typed_columns(frame, kinds)
         _check_width(sum(len(column.levels) or 1 for column in columns))
         return cls(columns, set(kinds), sampling=sampling)
 

@@ -212,7 +212,8 @@ def test_a_hub_stops_the_search_with_advice(rng, monkeypatch):
         assert discover(frame, max_depth=2).skeleton.hub.sum() == 45
 
 
-def test_the_progress_bar(collider, capsys):
+def test_the_progress_bar(collider, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     cp.discover(collider, "pc")
     assert "Skeleton, depth 1" in capsys.readouterr().err
 

@@ -12,10 +12,10 @@ from ci_plugins.graphs.dags import causal_order, equivalence_class
 from ci_plugins.graphs.marked import MarkedGraph
 from ci_plugins.independence.runner import Runner
 from ci_plugins.numerics.lazy import lazy
-from ci_plugins.search.inquiry import progress_bar
 from ci_plugins.search.order.local_score import Scores
 from ci_plugins.search.order.proposal import Proposal, scored_table, scoring_order
 from ci_plugins.search.plan import Plan
+from ci_plugins.search.progress import progress_bar
 from ci_plugins.search.run import Search
 from ci_plugins.table import Sample
 

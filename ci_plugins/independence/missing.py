@@ -16,7 +16,7 @@ import numpy as np
 from ci_plugins.errors import listing
 from ci_plugins.independence.result import CIResult
 from ci_plugins.models.completeness import Completeness, Support, support
-from ci_plugins.models.imputation import imputed
+from ci_plugins.models.imputation import completed
 from ci_plugins.models.stepwise import Terms
 from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.store import FitStore
@@ -84,14 +84,12 @@ class MissingCorrection:
 
     @lazy
     def _order(self) -> list[int]:
-        columns = self.table.columns
-        varying = (j for j, column in enumerate(columns) if not column.is_constant)
-        return sorted(varying, key=lambda j: (columns[j].essence, str(columns[j].name)))
+        return [j for j in self.table.essence_order if not self.table.columns[j].is_constant]
 
     @lazy
     def _model(self) -> Completeness:
         sample = Sample(self.table)
-        columns = imputed(sample.columns(self._order), sample.uniforms([1])[0], seed=0)
+        columns = [completed(self.table)[j] for j in self._order]
         return Completeness([Terms.of(column) for column in columns], sample.weights_or_ones, sample.clusters)
 
     def _flags(self, gaps: Positions) -> np.ndarray:

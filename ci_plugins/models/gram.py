@@ -21,6 +21,11 @@ class Gram:
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, ...]:
+        if "gram" not in self.table.derived:
+            self.table.derived["gram"] = self._built()
+        return self.table.derived["gram"]
+
+    def _built(self) -> tuple[np.ndarray, ...]:
         table, columns, order = self.table, self.table.columns, self.table.content_order
         n_levels = np.array([len(column.levels) for column in columns])
         widths = np.maximum(n_levels, 1)[order]

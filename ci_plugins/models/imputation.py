@@ -13,14 +13,25 @@ from scipy.spatial import KDTree
 from ci_plugins.models.features import response_rows
 from ci_plugins.models.regression import Regression
 from ci_plugins.models.shapes import Shape
-from ci_plugins.table import Column
+from ci_plugins.table import Column, Sample, Table
 
 _LEAST_SWEEPS, _MOST_SWEEPS = 2, 8  # the more is missing, the more slowly the draws settle
+_SLIGHT = 0.03  # a column that lacks less is drawn once
 _MOST_PREDICTORS = 50  # features
 _ROWS_PER_PREDICTOR = 8
 _MOST_DONORS = 20_000
 _N_NEAREST = 10
 _MOST_MATCHED = 3  # directions of the predictions
+
+
+def completed(table: Table) -> list[Column]:
+    """One completed copy of every column, made once for each table. A constant is 0 throughout."""
+    if "completed" not in table.derived:
+        order = table.essence_order
+        columns = [own.flattened() if own.is_constant else own for own in Sample(table).columns(order)]
+        columns = imputed(columns, Sample(table).uniforms([1])[0], seed=0) if table.incomplete else columns
+        table.derived["completed"] = [columns[place] for place in np.argsort(order)]
+    return table.derived["completed"]
 
 
 def imputed(columns: Sequence[Column], uniforms: np.ndarray, seed: int, n_leading: int = 0) -> list[Column]:
@@ -36,9 +47,10 @@ def imputed(columns: Sequence[Column], uniforms: np.ndarray, seed: int, n_leadin
     filled = [_with_cells(own, generator.choice(own.present, len(own.missing_rows))) for own in shuffled]
     blocks = [_predictors(column) for column in filled]
     owner, matrix = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks]), np.vstack(blocks)
-    share = max(len(columns[j].missing_rows) for j in gaps) / len(order)
-    for _ in range(1 if len(gaps) == 1 else min(_LEAST_SWEEPS + int(8 * share), _MOST_SWEEPS)):
-        for j in gaps:
+    shares = {j: len(columns[j].missing_rows) / len(order) for j in gaps}
+    n_sweeps = min(_LEAST_SWEEPS + int(12 * np.mean(list(shares.values()))), _MOST_SWEEPS)
+    for sweep in range(1 if len(gaps) == 1 else n_sweeps):
+        for j in (j for j in gaps if not sweep or shares[j] > _SLIGHT):
             column = shuffled[j]
             features = matrix[_closest(matrix, owner, j, column, n_leading)]
             leading = [matrix[owner == k][:1] for k in range(n_leading)]

@@ -26,7 +26,7 @@ def inapplicable(table: Table, j: int, ignored: Collection[int] = ()) -> Inappli
     if not 0 < len(column.missing_rows) < len(column):
         return None
     least = max(_LEAST_ROWS, _LOG_CHANCE / math.log(len(column.missing_rows) / len(column)))
-    for k in sorted(range(len(table)), key=lambda k: (table.columns[k].essence, str(table.names[k]))):
+    for k in table.essence_order:
         label = table.columns[k]
         if label.is_label and k != j and k not in ignored:
             n_missing = np.bincount(label.codes[column.missing_rows] + 1, minlength=len(label.levels) + 1)[1:]

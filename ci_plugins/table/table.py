@@ -44,6 +44,7 @@ class Table(Names):
         self.declared = declared
         self.sampling = sampling or Sampling()
         self.n_rows = len(columns[0])
+        self.derived: dict[str, Any] = {}  # from the cells alone, and so shared with a copy that is `sampled` otherwise
 
     @classmethod
     def of(cls, data: Any, types: Types = None, cluster: Key = None, sample_weight: Key = None) -> Table:
@@ -79,6 +80,11 @@ class Table(Names):
     def content_order(self) -> list[int]:
         """Positions in an order that moving columns about does not change. Ties are broken in it."""
         return sorted(range(len(self)), key=lambda j: (self.columns[j].fingerprint, str(self.names[j])))
+
+    @cached_property
+    def essence_order(self) -> list[int]:
+        """The same, in an order that sorting the rows does not change either."""
+        return sorted(range(len(self)), key=lambda j: (self.columns[j].essence, str(self.names[j])))
 
     @cached_property
     def incomplete(self) -> frozenset[int]:

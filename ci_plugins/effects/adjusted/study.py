@@ -41,9 +41,8 @@ class Study:
                     self.left_out.append(words)
                     self.table = self.table.take(np.flatnonzero(~absent.rows))
         columns, sample = self.table.columns, Sample(self.table)
-        usable = (j for j in range(len(columns)) if j in adjustable or j not in self.table.incomplete)
-        others = [j for j in usable if j not in (*self.ends, *self.flags) and not columns[j].is_constant]
-        self.others = sorted(others, key=lambda j: (columns[j].essence, str(columns[j].name)))
+        usable = (j for j in self.table.essence_order if j in adjustable or j not in self.table.incomplete)
+        self.others = [j for j in usable if j not in (*self.ends, *self.flags) and not columns[j].is_constant]
         self.cause, effect = (columns[j] for j in self.ends)
         level = estimand.outcome_level
         outcome = (

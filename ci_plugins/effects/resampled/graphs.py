@@ -22,6 +22,7 @@ from ci_plugins.table import Sample
 _USUAL_ALPHA = 0.01
 # Times the usual ones. Cheap edges bring the weak ones in, and dear ones free the directions that weak ones force.
 _PRICES = (0.5, 1.0, 2.0)
+_MOST_FOR_REVERSE = 30  # columns; among more, a search from the reverse order never comes near the best score
 _FIRM = 0.8  # of the graphs
 
 
@@ -80,7 +81,8 @@ class _Resampling:
             barred[pair] = True
         scores = Scores.of(table, _USUAL_ALPHA)
         scores = scores._replace(prices=scores.prices.times(_PRICES[split % len(_PRICES)]))
-        proposals = [Proposal(scores, self.knowledge, barred, self.start[::step]) for step in (1, -1)[: 1 + side]]
+        starts = [self.start, self.start[::-1]] if side and len(table) <= _MOST_FOR_REVERSE else [self.start]
+        proposals = [Proposal(scores, self.knowledge, barred, start) for start in starts]
         for proposal in proposals:
             proposal.search(n_restarts=0)
         first, last = proposals[0].state, proposals[-1].state

@@ -11,7 +11,7 @@ import networkx as nx
 import numpy as np
 
 from ci_plugins.graphs.knowledge import Knowledge
-from ci_plugins.models.imputation import imputed
+from ci_plugins.models.imputation import completed
 from ci_plugins.search.order.local_score import Scores, gains, score_of
 from ci_plugins.search.order.moves import GAIN, MOST_PARENTS, Rules, State, climb, reselect
 from ci_plugins.search.order.scoring import is_scored_as_label
@@ -28,7 +28,7 @@ _NO_SHOVES = np.empty((0, 2), np.int64)
 def scoring_order(table: Table) -> list[int]:
     """The columns' positions, labels first, in an order that neither moving columns nor sorting rows changes."""
     columns = table.columns
-    order = sorted(range(len(table)), key=lambda j: (columns[j].essence, str(columns[j].name)))
+    order = list(table.essence_order)
     if len({column.essence for column in columns}) < len(columns):  # told apart by the rows that their cells are in
         uniforms = Sample(table).uniforms([0])[0]
         order.sort(key=lambda j: (columns[j].essence, round(float(np.nansum(columns[j].encoded * uniforms)), 6)))
@@ -40,7 +40,7 @@ def scored_table(table: Table, order: Sequence[int]) -> Table:
 
     Rows with weights are kept with a chance that is in proportion to them, which makes a sample of the population.
     """
-    sample, columns = Sample(table), [table.columns[j] for j in order]
+    sample = Sample(table)
     if (weights := sample.weights) is not None:
         rows = np.flatnonzero(sample.uniforms([2])[0] * min(weights.max(), 1.5 * np.mean(weights**2)) < weights)
         unweighted = table.sampled(replace(table.sampling, weights=None))
@@ -48,10 +48,7 @@ def scored_table(table: Table, order: Sequence[int]) -> Table:
     if table.n_rows > _MOST_ROWS:
         rows = np.flatnonzero(sample.uniforms([0])[0] < _MOST_ROWS / table.n_rows)
         return scored_table(table.take(rows[:_MOST_ROWS]), order)
-    columns = [own.flattened() if own.is_constant else own for own in columns]
-    if table.incomplete:
-        columns = imputed(columns, sample.uniforms([1])[0], seed=0)
-    return Table(columns, sampling=table.sampling)
+    return Table([completed(table)[j] for j in order], sampling=table.sampling)
 
 
 class Proposal:

@@ -70,17 +70,20 @@ class ParentFit:
                 owners += [owner] * len(block)
                 left = model.span.residuals(left)
         self.features, self.span, self.owners = model.features, model.span, owners
+        # On a basis that spans them all, a few coordinates stand for the rows in each parent's own sums.
+        whole = model.span.extended(child.terms.linear)
+        self.short_features, self.short_child = map(whole.coefficients, (model.features, child.terms.linear))
 
     def association(self, k: int) -> Association:
         """Of parent k, given the others. It is blank where nothing is left of either column, or of the rows."""
         parent, is_other = self.parents[k], np.array([k not in owner for owner in self.owners])
-        others = Projector.of(self.features[is_other], self.weights)
-        of_parent, of_child = others.added_by(self.features[~is_other]), others.added_by(self.child.terms.linear)
+        others = Projector.of(self.short_features[is_other])
+        of_parent, of_child = others.added_by(self.short_features[~is_other]), others.added_by(self.short_child)
         n_spare = self.effective_rows * (1 - others.rank / np.count_nonzero(self.weights))
         n_shared = min(len(parent.terms.linear), len(of_parent), len(of_child))
         if not n_shared or n_spare < max(len(of_parent), len(of_child)) + _LEAST_SPARE_ROWS:
             return Association()
-        correlations = np.linalg.svd((of_parent * self.weights) @ of_child.T, compute_uv=False)
+        correlations = np.linalg.svd(of_parent @ of_child.T, compute_uv=False)
         share = float(np.mean(correlations[:n_shared] ** 2))
         # Each term beyond the first explains 1 / n by chance, which would flatter a label of many levels.
         by_chance = (max(len(of_parent), len(of_child)) - 1) / n_spare
@@ -102,13 +105,13 @@ class ParentFit:
         """That of the parent's own curve, if it runs one way and its products do not outweigh it."""
         coefficients = self.span.coefficients(self.child.terms.linear[0]) @ self.span.transform
         is_own = np.array([owner == (k,) for owner in self.owners])
-        curve = coefficients[is_own] @ self.features[is_own]
-        own, whole = others.residuals(np.array([curve, coefficients @ self.features])) ** 2 @ self.weights
+        fits = np.array([coefficients * is_own, coefficients]) @ self.short_features
+        own, whole = np.sum(others.residuals(fits) ** 2, axis=1)
         if own < _LEAST_OWN * whole:
             return ""
         if is_own.sum() == 1:
             return "+" if coefficients[is_own][0] > 0 else "-"
-        rows = np.flatnonzero(self.weights)
+        curve, rows = coefficients[is_own] @ self.features[is_own], np.flatnonzero(self.weights)
         rows = rows[np.argsort(self.parents[k].terms.linear[0, rows])]
         return _direction(curve[rows], self.weights[rows])
 

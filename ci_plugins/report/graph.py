@@ -1,38 +1,38 @@
-"""Draw a discovered graph: named boxes, every mark of a PAG, and tiers as layers."""
+"""Paint the drawing of a graph with matplotlib, with its legend below."""
 
-from collections.abc import Hashable, Sequence
-from textwrap import fill
 from typing import Any
 
-import networkx as nx
 import numpy as np
-from matplotlib.collections import LineCollection
-from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
-from matplotlib.textpath import text_to_path
 
-from ci_plugins.graphs.marked import ARROW, CIRCLE, MarkedGraph
-from ci_plugins.report.canvas import ACCENT, INK, MUTED, PLAIN, WARM, Path, axes, finished
-from ci_plugins.report.layout import place, route
+from ci_plugins.report.canvas import INK, MUTED, PALE, PLAIN, SLATE, Path, axes, finished, paler
+from ci_plugins.report.drawing import (
+    CIRCLE_RADIUS,
+    FONT,
+    MARGIN,
+    SMALL_FONT,
+    Box,
+    Drawing,
+    Line,
+    sample_line,
+    text_size,
+)
+from ci_plugins.report.strokes import Key
 
-_FONT = 10.0
-_MARGIN = 14.0
+_LEAST_WIDTH = 380.0
+_KEY_FONT, _KEY_HEIGHT, _SAMPLE = 8.5, 15.0, 28.0
+_USUAL_WIDTH = 640.0  # a wider picture is seen from further off, so its legend grows
+_FAINT = 0.7
 
 
-def plot_graph(names: Sequence[Hashable], marked: MarkedGraph, tier: np.ndarray, path: Path, ax: Any) -> Any:
-    marks = marked.marks
-    edges = [(a, b) for a, b in marked.ends() if a < b]
-    graph = nx.empty_graph(len(marks))
-    graph.add_edges_from(edges)
-    labels = [fill(str(name), 18, max_lines=5, placeholder="…") for name in names]
-    sizes = np.array([_box_size(label) for label in labels])
-    layer = None if np.isnan(tier).all() else np.nan_to_num(tier, nan=np.inf)
-    centres = place(graph, sizes, layer)
-    routes = [route(a, b, centres, sizes) for a, b in edges]
+def plot_graph(drawing: Drawing, path: Path, ax: Any) -> Any:
+    low, high = drawing.low.copy(), drawing.high.copy()
+    high[0] = max(high[0], low[0] + _LEAST_WIDTH) if drawing.legend else high[0]
+    zoom = max((high[0] - low[0]) / _USUAL_WIDTH, 1.0) ** 0.7
+    spots = low + [MARGIN, 0] + zoom * _legend_spots(drawing.legend, (high[0] - low[0] - MARGIN) / zoom)
+    low[1] = spots[:, 1].min() - MARGIN * zoom if len(spots) else low[1]
 
-    corners = np.vstack([centres - sizes / 2, centres + sizes / 2, *routes])
-    low, high = corners.min(axis=0) - _MARGIN, corners.max(axis=0) + _MARGIN
-    low[0] -= 0 if layer is None else 44
     own_figure = ax is None
     ax = axes(ax, *(high - low) / 72)
     if own_figure:
@@ -42,45 +42,60 @@ def plot_graph(names: Sequence[Hashable], marked: MarkedGraph, tier: np.ndarray,
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set_axis_off()
 
-    for number in () if layer is None else np.unique(layer):
-        rims = centres[layer == number, 1] + np.outer([-0.5, 0.5], sizes[layer == number, 1])
-        ax.axhspan(rims.min() - 10, rims.max() + 10, color="#f3f5f8", linewidth=0, zorder=0)
-        title = f"tier {number + 1:.0f}" if np.isfinite(number) else "no tier"
-        ax.text(low[0] + 6, (rims.min() + rims.max()) / 2, title, color=MUTED, va="center", size=9 * scale)
-    colours = [WARM if marks[a][b] == marks[b][a] == ARROW else INK for a, b in edges]
-    ax.add_collection(LineCollection(routes, colors=colours, linewidths=0.9 * scale, zorder=1))
-    for (a, b), points, colour in zip(edges, routes, colours):
-        _draw_mark(ax, marks[a][b], points, colour, scale)
-        _draw_mark(ax, marks[b][a], points[::-1], colour, scale)
-    for label, centre, size, around in zip(labels, centres, sizes, marks):
-        style: dict[str, Any] = {
-            "facecolor": "white",
-            "edgecolor": ACCENT if around else MUTED,
-            "linewidth": scale,
-            "zorder": 2,
-        }
-        ax.add_artist(
-            FancyBboxPatch(centre - size / 2, size[0], size[1], boxstyle="round,pad=0,rounding_size=5", **style)
-        )
-        ax.text(*centre, label, ha="center", va="center", size=_FONT * scale, color=INK, zorder=4, **PLAIN)
+    for title, bottom, top in drawing.bands:
+        ax.axhspan(bottom, top, color=PALE, linewidth=0, zorder=0)
+        ax.text(low[0] + 6, (bottom + top) / 2, title, color=SLATE, va="center", size=9 * scale, gid="tier", **PLAIN)
+    for line in drawing.lines:
+        _paint_line(ax, line, scale, "edge")
+    for box in drawing.boxes:
+        _paint_box(ax, box, scale)
+    for key, spot in zip(drawing.legend, spots):
+        if key.fill:
+            size = zoom * np.array([_SAMPLE, 10])
+            _paint_box(ax, Box("", spot + [size[0] / 2, 0], size, key.fill, True), scale)
+        else:
+            _paint_line(ax, sample_line(key, spot, zoom * _SAMPLE), scale, "key")
+        left, font = spot[0] + zoom * (_SAMPLE + 5), _KEY_FONT * zoom * scale
+        ax.text(left, spot[1], key.words, color=INK, va="center", size=font, gid="key", **PLAIN)
     return finished(ax, path)
 
 
-def _box_size(label: str) -> tuple[float, float]:
-    lines, font = label.split("\n"), FontProperties(size=_FONT)
-    width = max(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] for line in lines)
-    return max(width + 14, 26), 1.2 * _FONT * len(lines) + 9
+def _legend_spots(legend: list[Key], width: float) -> np.ndarray:
+    """The left end of each entry, in as few rows as fit the width. They read down, and then across."""
+    widths = [text_size(key.words, _KEY_FONT)[0] + _SAMPLE + 20 for key in legend]
+    for n_rows in range(min(3, len(legend)) or 1, len(legend) + 2):
+        lefts = np.cumsum([0, *(max(widths[k : k + n_rows]) for k in range(0, len(legend), n_rows))])
+        if lefts[-1] <= width:
+            break
+    return np.array([(lefts[k // n_rows], -_KEY_HEIGHT * (k % n_rows + 0.8)) for k in range(len(legend))]).reshape(
+        -1, 2
+    )
 
 
-def _draw_mark(ax: Any, mark: int, points: np.ndarray, colour: str, scale: float) -> None:
-    """The mark at the last of the points."""
-    tip = points[-1]
-    back = points[max(len(points) - 5, 0)] - tip
-    back /= max(np.linalg.norm(back), 1e-9)
-    if mark == ARROW:
-        side = 3.2 * back[::-1] * [1, -1]
-        ax.add_artist(Polygon([tip, tip + 9 * back + side, tip + 9 * back - side], color=colour, linewidth=0, zorder=3))
-    elif mark == CIRCLE:
-        ax.add_artist(
-            Circle(tip + 2.8 * back, 2.8, facecolor="white", edgecolor=colour, linewidth=0.9 * scale, zorder=3)
-        )
+def _paint_line(ax: Any, line: Line, scale: float, gid: str) -> None:
+    def shade(colour: str) -> str:
+        return paler(colour, _FAINT) if line.is_faint else colour
+
+    colour, width, dashes = line.stroke
+    depth = 0.5 if line.is_faint else 1 + width / 10  # a strong edge lies over a weak one
+    pattern = (0, [length / width for length in dashes]) if dashes else "-"  # matplotlib counts in line widths
+    style: dict[str, Any] = {"linewidth": width * scale, "linestyle": pattern, "solid_capstyle": "butt"}
+    ax.add_artist(Line2D(*line.points.T, color=shade(colour), zorder=depth, gid=gid, **style))
+    style = {"edgecolor": shade(colour), "linewidth": 0.8 * scale, "zorder": depth + 1, "gid": gid}
+    for corners, fill in line.heads:
+        ax.add_artist(Polygon(corners, facecolor=shade(fill), **style))
+    for centre in line.circles:
+        ax.add_artist(Circle(tuple(centre), CIRCLE_RADIUS, facecolor="white", **style))
+    if line.number_at is not None:
+        backing = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0}
+        style = {"ha": "center", "va": "center", "size": SMALL_FONT * scale, "bbox": backing, "zorder": 3}
+        ax.text(*line.number_at, line.number, color=INK, gid="number", **style, **PLAIN)
+
+
+def _paint_box(ax: Any, box: Box, scale: float) -> None:
+    style: dict[str, Any] = {"facecolor": box.fill, "edgecolor": INK if box.is_joined else MUTED, "zorder": 4}
+    corner, shape = box.centre - box.size / 2, "round,pad=0,rounding_size=5"
+    ax.add_artist(FancyBboxPatch(corner, box.size[0], box.size[1], boxstyle=shape, linewidth=0.8 * scale, **style))
+    if box.text:
+        style = {"ha": "center", "va": "center", "size": FONT * scale, "zorder": 5, "gid": "name"}
+        ax.text(*box.centre, box.text, color=INK if box.is_joined else SLATE, **style, **PLAIN)

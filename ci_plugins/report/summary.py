@@ -3,16 +3,17 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from html import escape
 from textwrap import fill
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ci_plugins.report.strokes import strength_text
 from ci_plugins.search.run import Search
 from ci_plugins.table import Finding
 
 _MOST_EDGES = 100
 _MOST_NOTES = 20
-_TITLES = {"order": "Order search", "pc": "PC", "fci": "FCI"}
+TITLES = {"order": "Order search", "pc": "PC", "fci": "FCI"}
 _SUMMED_UP = {"missing": "missing cells", "rare_levels": "levels of under 5 rows"}
 
 
@@ -30,8 +31,8 @@ class Summary(NamedTuple):
         shown = self.edges.head(_MOST_EDGES)
         left, right = (max((len(str(name)) for name in shown[end]), default=0) for end in ("source", "target"))
         lines = [
-            f"  {source!s:>{left}} {kind} {target!s:<{right}}  {_pvalue_text(pvalue)}"
-            for source, target, kind, pvalue in zip(shown.source, shown.target, shown.kind, shown.pvalue)
+            f"  {edge.source!s:>{left}} {edge.kind} {edge.target!s:<{right}}  {_evidence_text(edge)}"
+            for edge in shown.itertuples()
         ]
         if len(shown) < len(self.edges):
             lines.append(f"  and {len(self.edges) - len(shown)} more, in .edges")
@@ -44,7 +45,7 @@ class Summary(NamedTuple):
 
     def _misses(self) -> Iterator[str]:
         for miss in self.near_misses.head(1).itertuples():
-            yield f"Nearest miss: {miss.source} with {miss.target}, {_pvalue_text(miss.pvalue)}. See .near_misses."
+            yield f"Nearest miss: {miss.source} with {miss.target}, {pvalue_text(miss.pvalue)}. See .near_misses."
         for miss in self.near_misses.dropna(subset="rival").head(1).itertuples():
             yield f"{miss.source} and {miss.rival} each removed the other's edge to {miss.target}. One may be real."
 
@@ -52,7 +53,7 @@ class Summary(NamedTuple):
         search = self.search
         depth = "" if search.max_depth is None else f", max_depth = {search.max_depth}"
         lines = [
-            f"{_TITLES[search.algorithm]} with {self.test_name}, alpha = {search.alpha:g}{depth}: "
+            f"{TITLES[search.algorithm]} with {self.test_name}, alpha = {search.alpha:g}{depth}: "
             f"{len(self.edges)} edges among {len(self.types)} columns, from {self.n_rows:,} rows"
         ]
         for kind in sorted(set(self.types.values())):
@@ -75,7 +76,12 @@ def _first_few(names: Iterable[Hashable], most: int) -> str:
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
-def _pvalue_text(pvalue: float) -> str:
+def _evidence_text(edge: Any) -> str:
+    strength = strength_text(edge.sign, edge.strength)
+    return f"{pvalue_text(edge.pvalue):<12}  strength {strength:>5}" if strength else pvalue_text(edge.pvalue)
+
+
+def pvalue_text(pvalue: float) -> str:
     if pd.isna(pvalue):
         return "required, and not testable"
     return "p < 1e-300" if pvalue < 1e-300 else f"p = {pvalue:.2g}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ci_plugins.effect_sets import N_SEARCHES, Analysis, EffectSet
-from ci_plugins.errors import OptionError, check_share, checks_keywords
+from ci_plugins.errors import OptionError, check_choice, check_share, checks_keywords
+from ci_plugins.figure import Labels, View
 from ci_plugins.graphs import export
 from ci_plugins.graphs.marked import MarkedGraph
 from ci_plugins.independence.base import IndependenceTest
@@ -20,10 +21,12 @@ from ci_plugins.report.canvas import Path
 from ci_plugins.report.explanation import explain
 from ci_plugins.report.graph import plot_graph
 from ci_plugins.report.summary import Summary
+from ci_plugins.reporting import write_report
 from ci_plugins.search.plan import Plan
 from ci_plugins.search.record import SearchRecord, ordered
 from ci_plugins.search.selection import selected
 from ci_plugins.search.stability import stability
+from ci_plugins.search.strength import edge_table
 from ci_plugins.table import Finding, Key
 
 
@@ -57,10 +60,11 @@ class Discovery:
 
     @property
     def edges(self) -> pd.DataFrame:
-        """One row for each edge. `pvalue` is the largest among the sets that failed to separate its ends."""
-        names, nearest = self.names, self.record.nearest
-        rows = [(names[a], names[b], kind, nearest[ordered(a, b)].pvalue) for a, b, kind in self._listed]
-        return pd.DataFrame(rows, columns=["source", "target", "kind", "pvalue"]).astype({"pvalue": float})
+        """One row for each edge. `pvalue` is the largest among the sets that failed to separate its ends.
+
+        `sign` and `strength`, from 0 to 1, are given the other parents. `sign` is "" where the relation has none.
+        """
+        return self._edges.copy()
 
     @property
     def untested(self) -> pd.DataFrame:
@@ -132,13 +136,48 @@ class Discovery:
         estimand = analysis.estimand(cause, effect, contrast, outcome_level).within(population, scale)
         return analysis.effect(estimand, adjust, graph)
 
-    def plot(self, path: Path = None, *, ax: Any = None) -> Any:
-        """Draw the graph, save it if `path` is given, and return matplotlib's Axes."""
-        return plot_graph(self.names, self.graph, self.plan.search.knowledge.tier, path, ax)
+    @checks_keywords
+    def plot(
+        self,
+        path: Path = None,
+        *,
+        show: str | pd.DataFrame = "strength",
+        highlight: tuple[Key, Key] | None = None,
+        labels: Labels = None,
+        near_misses: bool = False,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the graph, save it if `path` is given, and return matplotlib's Axes.
+
+        show: "strength", "stability", which repeats the search 50 times, or a table that `stability` gave.
+        highlight: a (cause, effect) pair. Edges on no path from one to the other are faint.
+        labels: a dict from columns to the names to show.
+        """
+        view = View.of(self.plan.table, labels, highlight)
+        if isinstance(show, pd.DataFrame):
+            shares = show
+        else:
+            check_choice("show", show, ("strength", "stability"))
+            shares = self._stability if show == "stability" else None
+        drawing = view.drawing(self.plan, self._edges, shares, self.near_misses if near_misses else None)
+        return plot_graph(drawing, path, ax)
+
+    @checks_keywords
+    def report(
+        self,
+        path: Path,
+        *,
+        effects: Iterable[EffectSet] | EffectSet = (),
+        stability: pd.DataFrame | None = None,
+        labels: Labels = None,
+        title: str = "Causal graph",
+    ) -> None:
+        """Write one HTML file that needs no network. A table that `stability` gave joins the table of edges."""
+        write_report(path, self.plan, self._summary(), self.explain, effects, stability, labels, title)
 
     def to_networkx(self) -> nx.DiGraph:
         """A DiGraph whose arcs carry `kind` and `pvalue`. A symmetric edge is a pair of arcs."""
-        return export.to_networkx(self.types, self.edges)
+        return export.to_networkx(self.types, self._edges[["source", "target", "kind", "pvalue"]])
 
     def to_causallearn(self) -> Any:
         """causal-learn's GeneralGraph."""
@@ -153,6 +192,14 @@ class Discovery:
     @cached_property
     def _listed(self) -> list[tuple[int, int, str]]:
         return export.listed_edges(self.names, self.graph)
+
+    @cached_property
+    def _edges(self) -> pd.DataFrame:
+        return edge_table(self.plan.table, self.record)
+
+    @cached_property
+    def _stability(self) -> pd.DataFrame:
+        return self.stability()
 
     def _summary(self) -> Summary:
         plan = self.plan

@@ -4,9 +4,16 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.patches import Circle, Polygon
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from matplotlib.patches import Circle, FancyBboxPatch, Polygon
+from matplotlib.text import Text
 
 import ci_plugins as cp
+from benchmarks.designs import mixed_table
+from ci_plugins.report.drawing import draw
+from ci_plugins.report.effect import interval_text
+from ci_plugins.report.graph import plot_graph
 
 EDGES = {
     "pc": {("rain", "-->", "wet"), ("hose", "-->", "wet"), ("wet", "-->", "slip"), ("left", "---", "right")},
@@ -31,29 +38,44 @@ def search(frame, algorithm="pc", **options):
     return cp.discover(frame, algorithm, "regression_ci", alpha=0.001, progress=False, **options)
 
 
-def places(ax):
-    return {text.get_text(): np.array(text.get_position()) for text in ax.texts}
+def tagged(ax, gid, kind=object):
+    return [artist for artist in ax.get_children() if artist.get_gid() == gid and isinstance(artist, kind)]
+
+
+def words(ax, gid):
+    return [text.get_text() for text in tagged(ax, gid, Text)]
+
+
+def places(ax, gid="name"):
+    return {text.get_text(): np.array(text.get_position()) for text in tagged(ax, gid)}
+
+
+def nearest_name(ax, point):
+    centres = places(ax)
+    return min(centres, key=lambda name: np.linalg.norm(centres[name] - point))
+
+
+def lines_by_ends(ax):
+    lines = tagged(ax, "edge", Line2D)
+    return {" ".join(sorted(nearest_name(ax, end) for end in line.get_xydata()[[0, -1]])): line for line in lines}
 
 
 def drawn_edges(ax):
     """Each line as (name, kind, name), from the names nearest its ends and the marks that touch them."""
-    centres = places(ax)
-    tips = [(patch.get_xy()[0], ">") for patch in ax.patches if isinstance(patch, Polygon)]
-    tips += [(patch.center, "o") for patch in ax.patches if isinstance(patch, Circle)]
+    heads = tagged(ax, "edge", Polygon)
+    tips = [(patch.get_xy()[1:3].mean(axis=0), "|" if min(patch.get_facecolor()) == 1 else ">") for patch in heads]
+    tips += [(patch.center, "o") for patch in tagged(ax, "edge", Circle)]
 
     def end(point):
-        name = min(centres, key=lambda name: np.linalg.norm(centres[name] - point))
-        return "".join(mark for tip, mark in tips if np.linalg.norm(tip - point) < 3) or "-", name
+        return "".join(mark for tip, mark in tips if np.linalg.norm(tip - point) < 3) or "-", nearest_name(ax, point)
 
-    [lines] = ax.collections
-    ends = [
-        sorted([end(line[0]), end(line[-1])], key=lambda end: (end[0] == ">", end[1])) for line in lines.get_segments()
-    ]
+    lines = [line.get_xydata() for line in tagged(ax, "edge", Line2D)]
+    ends = [sorted([end(line[0]), end(line[-1])], key=lambda end: (end[0] in ">|", end[1])) for line in lines]
     return sorted((a, f"{first.replace('>', '<')}-{last}", b) for (first, a), (last, b) in ends)
 
 
-def labelled(ax, words):
-    [line] = [line for line in ax.lines if line.get_label().startswith(words)]
+def labelled(ax, start):
+    [line] = [line for line in ax.lines if line.get_label().startswith(start)]
     return line
 
 
@@ -70,7 +92,7 @@ def bars(ax):
 @pytest.mark.parametrize("algorithm", EDGES)
 def test_the_graph_has_each_name_and_edge_once_with_its_marks(algorithm, garden):
     ax = search(garden, algorithm).plot()
-    assert sorted(text.get_text() for text in ax.texts) == sorted(garden)
+    assert sorted(words(ax, "name")) == sorted(garden)
     assert drawn_edges(ax) == sorted(EDGES[algorithm])
 
 
@@ -82,11 +104,84 @@ def test_a_hidden_cause_has_two_arrowheads(rng):
 
 def test_tiers_are_layers_from_the_top(garden):
     tiers = [["rain", "hose", "left"], ["wet", "right"], ["slip", "lone"]]
-    heights = {name: y for name, (_, y) in places(search(garden, tiers=tiers).plot()).items()}
+    ax = search(garden, tiers=tiers).plot()
+    heights = {name: y for name, (_, y) in (places(ax) | places(ax, "tier")).items()}
     titles = np.array([heights[f"tier {number}"] for number in (1, 2, 3)])
     assert (np.diff(titles) < 0).all()
     for number, tier in enumerate(tiers):
         assert {np.abs(titles - heights[name]).argmin() for name in tier} == {number}
+
+
+def test_tiers_have_their_names():
+    drawing = draw(["a", "b", "c"], [], [], np.array([1, np.nan, 0]), tier_names=("$before$", "after"))
+    assert words(plot_graph(drawing, None, None), "tier") == ["$before$", "after", "no tier"]
+
+
+def test_a_line_shows_its_sign_and_strength_as_the_legend_says(garden):
+    found = search(garden.assign(hose=-garden.hose))
+    ax = found.plot()
+    lines, legend = lines_by_ends(ax), dict(zip(words(ax, "key"), tagged(ax, "key", Line2D), strict=True))
+    for ends, key in (("rain wet", "rise together (+)"), ("hose wet", "one rises, one falls (−)")):
+        assert (lines[ends].get_color(), lines[ends].get_ls()) == (legend[key].get_color(), legend[key].get_ls())
+    assert lines["rain wet"].get_color() != lines["hose wet"].get_color()
+    assert lines["rain wet"].get_ls() != lines["hose wet"].get_ls()
+    assert legend["strength 0.4"].get_lw() < lines["rain wet"].get_lw() < legend["strength 0.8"].get_lw()
+    assert legend["strength 0.8"].get_lw() < lines["slip wet"].get_lw()
+    assert words(ax, "number") == [f"{e.sign}{e.strength:.2f}".replace("-", "−") for e in found.edges.itertuples()]
+
+
+def test_a_shaky_edge_and_a_shaky_arrowhead_look_unlike_sure_ones(garden):
+    found = search(garden)
+    shares = found.edges.assign(share=[0.3, 1, 0.6, 0.9], forward=[0.3, 0, 0.6, 0.4], backward=0)
+    ax = found.plot(show=shares)
+    assert words(ax, "number") == ["30%", "100%", "60%", "90%"]
+    assert [kind for _, kind, _ in drawn_edges(ax)] == ["--|", "---", "-->", "--|"]
+    colours = [line.get_color() for line in lines_by_ends(ax).values()]
+    assert len(set(colours)) == 3 and colours[1] == colours[3]
+    assert {"in under 50%", "arrowhead in under 50%"} <= set(words(ax, "key"))
+    assert words(found.plot(show="stability"), "number") == ["100%"] * 4
+
+
+def test_a_highlight_keeps_the_paths_from_cause_to_effect(rng):
+    noise = pd.DataFrame(rng.normal(size=(1000, 5)), columns=["a", "b", "c", "side", "after"])
+    b = noise.a + noise.b
+    frame = noise.assign(b=b, c=b + noise.c, side=b + noise.side, after=b + noise.c + noise.after)
+    ax = search(frame).plot(highlight=("a", "c"), labels={"a": "Dose (mg)"})
+    is_dark = {ends: min(to_rgb(line.get_color())) < 0.5 for ends, line in lines_by_ends(ax).items()}
+    assert is_dark == {"Dose (mg) b": True, "b c": True, "b side": False, "after c": False}
+    boxes = [patch for patch in ax.patches if isinstance(patch, FancyBboxPatch)]
+    assert [min(box.get_facecolor()) < 1 for box in boxes[:5]] == [True, False, True, False, False]
+
+
+def test_near_misses_are_drawn_on_request(garden):
+    found = search(garden.assign(lone=garden.lone + 0.09 * garden.rain))
+    missed = {" ".join(sorted(pair)) for pair in zip(found.near_misses.source, found.near_misses.target)}
+    assert missed and set(lines_by_ends(found.plot(near_misses=True))) - set(lines_by_ends(found.plot())) == missed
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"show": "strenght"}, "Did you mean 'strength'"),
+        ({"show": pd.DataFrame({"share": [1]})}, "table of stability"),
+        ({"highlight": "rain"}, "two different columns"),
+        ({"highlight": ("rain", "rain")}, "two different columns"),
+        ({"labels": {"rian": "Rain"}}, "Did you mean 'rain'"),
+        ({"labels": ["Rain"]}, "must be a dict"),
+        ({"near_miss": True}, "Did you mean 'near_misses'"),
+    ],
+)
+def test_a_wrong_option_of_the_figure_is_named(options, message, garden):
+    with pytest.raises(cp.CIPluginsError, match=message):
+        search(garden).plot(**options)
+
+
+def test_in_a_crowded_graph_no_box_hides_a_box_or_a_line():
+    ax = search(mixed_table(30, 800, seed=0, label_share=0, degree=4)[0]).plot()
+    boxes = [patch.get_bbox() for patch in ax.patches if isinstance(patch, FancyBboxPatch)]
+    points = np.vstack([line.get_xydata() for line in tagged(ax, "edge", Line2D)])
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 30
+    assert sum(box.count_contains(points) for box in boxes) == 0
 
 
 def test_the_forest_shows_the_set_the_naive_interval_and_each_structure(garden):
@@ -106,6 +201,7 @@ def test_the_forest_shows_the_set_the_naive_interval_and_each_structure(garden):
     assert all(name in ax.get_title("left") for name in effect.adjustment)
     dots = [tuple(line.get_xydata()[0]) for line in ax.lines if len(line.get_xdata()) == 1]
     assert {(estimate, place) for place, estimate in enumerate(structures.estimate, 2)} <= set(dots)
+    assert ax.texts[1].get_text() == interval_text(*effect.naive)
     assert ax.get_xlim()[0] < 0 < structures.high.max() < ax.get_xlim()[1]
     assert "for each unit of left" in " ".join(ax.get_xlabel().split())
 

@@ -59,7 +59,7 @@ def _covariance(scores: np.ndarray, times: np.ndarray, leverage: np.ndarray) -> 
     return covariance
 
 
-@Kernel
+@Kernel.inner
 def _inflated_products(scores: np.ndarray, times: np.ndarray, leverage: np.ndarray, begin: int, end: int) -> np.ndarray:
     n_times = max(len(times), 1)
     products, inflation, own = np.empty((len(scores) * n_times, end - begin)), np.empty(end - begin), leverage[begin:]

@@ -83,7 +83,7 @@ def fill_geometries(
     return any_delicate
 
 
-@Kernel
+@Kernel.inner
 def _remove_incomplete_rows(
     block: np.ndarray,
     terms: np.ndarray,
@@ -113,7 +113,7 @@ def _remove_incomplete_rows(
                     block[place[i], place[j]] -= value[i] * value[j]
 
 
-@Kernel
+@Kernel.inner
 def _count_levels(block: np.ndarray, at: int, n_levels: int, side: Any) -> None:
     levels, rarest = 0, block[0, 0]
     for j in range(at, at + n_levels):
@@ -122,7 +122,7 @@ def _count_levels(block: np.ndarray, at: int, n_levels: int, side: Any) -> None:
     side["levels"], side["rarest"] = levels if n_levels else 2, rarest
 
 
-@Kernel
+@Kernel.inner
 def _g_squared(block: np.ndarray, at_x: int, at_y: int, size: int) -> float:
     total = 0.0
     for i in range(at_x, at_y):
@@ -132,7 +132,7 @@ def _g_squared(block: np.ndarray, at_x: int, at_y: int, size: int) -> float:
     return total
 
 
-@Kernel
+@Kernel.inner
 def _project(
     block: np.ndarray, at_x: int, at_y: int, size: int, trusted: np.ndarray, vanished: np.ndarray, record: Any
 ) -> bool:
@@ -163,7 +163,7 @@ def _project(
     return doubt_z or doubt_x or doubt_y
 
 
-@Kernel
+@Kernel.inner
 def _eliminate(
     block: np.ndarray, width: int, begin: int, end: int, until: int, trusted: np.ndarray, vanished: np.ndarray
 ) -> tuple[int, bool]:

@@ -84,7 +84,7 @@ def _laid_out(bins: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndar
     return keys, depths, shares, n_cells
 
 
-@Kernel
+@Kernel.inner
 def index_keys(index: np.ndarray, depth: int, key: np.ndarray) -> None:
     """A grid of even steps along an index, such as a fit's own values."""
     n_rows, mean, square = len(index), 0.0, 1e-300
@@ -98,7 +98,7 @@ def index_keys(index: np.ndarray, depth: int, key: np.ndarray) -> None:
         key[i] = size + np.int32(min(max((index[i] - mean) * per_unit + size / 2 + 0.37, 0.0), size - 1.0))
 
 
-@Kernel
+@Kernel.inner
 def count_cells(key: np.ndarray, depth: int, shares: np.ndarray, n_cells: np.ndarray) -> None:
     """Fill in one grid's `shares` and `n_cells`."""
     for entry in range(2 << depth):
@@ -188,7 +188,7 @@ def refine(
     return leverage, roughness
 
 
-@Kernel
+@Kernel.inner
 def _refine_one(
     left: np.ndarray,
     observed: np.ndarray,

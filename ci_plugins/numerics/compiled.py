@@ -13,6 +13,14 @@ class Kernel:
         update_wrapper(self, function)
         self.function = function
         self.compiled: Any = None
+        self.is_inner = False
+
+    @classmethod
+    def inner(cls, function: Callable[..., Any]) -> "Kernel":
+        """One that only other kernels call. It gets no way in from Python, which would take long to compile."""
+        kernel = cls(function)
+        kernel.is_inner = True
+        return kernel
 
     def compile(self) -> Any:
         import numba
@@ -24,7 +32,12 @@ class Kernel:
                 if isinstance(scope.get(name), Kernel):
                     scope[name] = scope[name].compile()
             # Reordering sums lets them use vector instructions. NaN and infinity keep their meaning.
-            compiled = numba.njit(self.function, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+            options = {
+                "fastmath": {"reassoc", "contract"},
+                "no_cfunc_wrapper": True,
+                "no_cpython_wrapper": self.is_inner,
+            }
+            compiled = numba.njit(self.function, nogil=True, error_model="numpy", **options)
             if compiled is not self.function:  # as it is under NUMBA_DISABLE_JIT
                 _cache_if_possible(compiled)
             self.compiled = compiled

@@ -12,7 +12,7 @@ _BLOCK = 256
 _LOG_2 = 0.6931471805599453
 
 
-@Kernel
+@Kernel.inner
 def _exp(x: float) -> float:
     """e^x for x <= 0, to 1e-14. The C library's exp cannot be vectorised."""
     x = max(x, -700.0)
@@ -24,7 +24,7 @@ def _exp(x: float) -> float:
     return series * np.int64((np.int64(power) + 1023) << 52).view(np.float64)
 
 
-@Kernel
+@Kernel.inner
 def _log(x: float) -> float:
     """log x for x >= 1, to 1e-15, as a power of two and the series of 2 atanh."""
     power = (np.float64(x * 1.4142135623730951).view(np.int64) >> 52) - 1023
@@ -35,7 +35,7 @@ def _log(x: float) -> float:
     return power * _LOG_2 + 2 * s * (1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * series))))
 
 
-@Kernel
+@Kernel.inner
 def _dot(a: np.ndarray, b: np.ndarray, size: int) -> float:
     total = 0.0
     for i in range(size):

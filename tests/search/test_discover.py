@@ -85,7 +85,7 @@ def test_the_graphs_are_good():
 def test_an_edge_s_pvalue_is_the_largest_that_the_search_met(mixed):
     exhaustive = WithoutShortcuts(mixed)
     discover(mixed, test=exhaustive)
-    for source, target, _, pvalue in discover(mixed).edges.itertuples(index=False):
+    for source, target, _, pvalue, *_ in discover(mixed).edges.itertuples(index=False):
         pair = set(exhaustive.table.positions([source, target]))
         assert pvalue == max(r.pvalue for query, r in exhaustive.runner.cache.results.items() if set(query[:2]) == pair)
 

@@ -26,6 +26,7 @@ _CAUTION = 20  # rows of no evidence that the stake starts with
 _MOST_STAKE = 0.5
 _LEAST_LOG_FACTOR = -10.0  # one row far outside the fit must not wipe out the evidence; it adds e^-10 to that factor
 _ROWS_FOR_A_CHECK = 3000  # past these, a curve too faint to be fitted is too faint to matter
+_SLOW_GROWTH = 1.7  # of the rows, between later fits of splines, which are dear and then change little
 _LABEL_PRECISION = 0.03  # only enough to keep a separated fit finite: shrinkage would bias both residuals alike
 
 
@@ -95,7 +96,7 @@ class ResidualBet:
     def __init__(self, kinds: Sequence[Kind | None], learner: Learner, unlabeled: Sequence[np.ndarray | None]) -> None:
         self.ends = [_End([kinds[j], *kinds[2:]], learner, unlabeled[j]) for j in (0, 1)]
         self._stake: np.ndarray | None = None
-        self._toll = 0.0
+        self._toll, self._fitted_at = 0.0, 0
         self._checks_misfit = isinstance(learner, Spline) and len(kinds) > 2
 
     def observe(self, cells: np.ndarray, law: RowLaw | None) -> None:
@@ -103,7 +104,9 @@ class ResidualBet:
             end.history.append(np.delete(cells, 1 - j, axis=0))
 
     def refit(self, n_rows: int) -> None:
-        self._stake = None
+        if self._checks_misfit and self._fitted_at > _ROWS_FOR_A_CHECK and n_rows < _SLOW_GROWTH * self._fitted_at:
+            return
+        self._stake, self._fitted_at = None, n_rows
         if n_rows < _LEAST_ROWS or None in (fits := [end.refit(n_rows) for end in self.ends]):
             return
         (x, size_x), (y, size_y) = fits  # type: ignore[misc]

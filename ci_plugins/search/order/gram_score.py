@@ -17,7 +17,7 @@ def edge_price(dof: float, prices: Prices, scale: float) -> float:
     return scale * prices.edge + min(dof * coefficient, 3 * coefficient + dof * min(coefficient, 2.0))
 
 
-@Kernel
+@Kernel.inner
 def gram_score(
     child: int, parents: np.ndarray, n_first: int, terms: Terms, prices: Prices, room: np.ndarray
 ) -> tuple[float, float, float]:

@@ -47,7 +47,7 @@ def _design_effect(table: Table) -> float:
     return float(1 + (sizes @ sizes / len(clusters) - 1) * share**2)
 
 
-@Kernel
+@Kernel.inner
 def toggled_score(scores: Scores, child: int, parents: np.ndarray, key: int, toggled: int) -> float:
     """Work out and remember the score with `toggled` added to the sorted `parents`, or taken out. -1 is neither."""
     family, size, n_labels, is_placed = np.empty(len(parents) + 1, np.int64), 0, 0, toggled < 0
@@ -82,7 +82,7 @@ def toggled_score(scores: Scores, child: int, parents: np.ndarray, key: int, tog
     return score
 
 
-@Kernel
+@Kernel.inner
 def _given_labels(scores: Scores, child: int, parents: np.ndarray, key: int) -> float:
     place = key & (len(scores.keys) - 1)
     if scores.keys[place] == key:

@@ -36,7 +36,7 @@ class State(NamedTuple):
         return self.families[child, 2 : 2 + self.families[child, 0]]
 
 
-@Kernel
+@Kernel.inner
 def _toggle(family: np.ndarray, parent: int, tag: int) -> None:
     end, at = 2 + family[0], 2
     while at < end and family[at] < parent:
@@ -60,7 +60,7 @@ def _has(family: np.ndarray, parent: int) -> bool:
     return found
 
 
-@Kernel
+@Kernel.inner
 def _may_join(no_collider: np.ndarray, child: int, family: np.ndarray, parent: int) -> bool:
     for k in range(len(no_collider)):
         if no_collider[k, 0] == child and no_collider[k, 1] == parent and _has(family, no_collider[k, 2]):
@@ -97,7 +97,7 @@ def reselect(scores: Scores, rules: Rules, state: State, place: int, leaving: in
     own_values[child] = value
 
 
-@Kernel
+@Kernel.inner
 def _slide(
     scores: Scores, rules: Rules, state: State, start: int, goal: int, kept: State, changed: np.ndarray
 ) -> tuple[float, int]:

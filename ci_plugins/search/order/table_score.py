@@ -16,7 +16,7 @@ _PRIOR_ROWS = 1.0
 _EDGE_SHARE = 0.5  # BDeu has a price of its own for each parent, so it pays only this much of an edge's
 
 
-@Kernel
+@Kernel.inner
 def table_score(
     child: int, parents: np.ndarray, labels: Labels, prices: Prices, slots: np.ndarray
 ) -> tuple[float, bool]:
@@ -48,7 +48,7 @@ def table_score(
     return score, True
 
 
-@Kernel
+@Kernel.inner
 def _counts_by_bits(child: int, parents: np.ndarray, labels: Labels, n_cases: int) -> tuple[np.ndarray, np.ndarray]:
     """The counts of the cases that occur, by class, and those cases. The first parent's level is the lowest digit."""
     bits, firsts = labels.bits, labels.firsts
@@ -77,7 +77,7 @@ def _counts_by_bits(child: int, parents: np.ndarray, labels: Labels, n_cases: in
     return counts[:n_filled], cases[:n_filled]
 
 
-@Kernel
+@Kernel.inner
 def _bit_count(word: np.uint64) -> np.int64:
     """The compiler knows this idiom, and uses the processor's own instruction."""
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
@@ -86,7 +86,7 @@ def _bit_count(word: np.uint64) -> np.int64:
     return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
-@Kernel
+@Kernel.inner
 def _counts_by_rows(
     child: int, parents: np.ndarray, labels: Labels, n_cases: int, slots: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +109,7 @@ def _counts_by_rows(
     return counts[:n_filled], cases[:n_filled]
 
 
-@Kernel
+@Kernel.inner
 def _log_bdeu(counts: np.ndarray, n_cases: int) -> float:
     of_case = _PRIOR_ROWS / n_cases
     of_cell = of_case / counts.shape[1]
@@ -125,7 +125,7 @@ def _log_bdeu(counts: np.ndarray, n_cases: int) -> float:
     return total
 
 
-@Kernel
+@Kernel.inner
 def _log_likelihood(counts: np.ndarray, fitted: np.ndarray) -> float:
     total = 0.0
     for s in range(len(counts)):
@@ -138,7 +138,7 @@ def _log_likelihood(counts: np.ndarray, fitted: np.ndarray) -> float:
     return total
 
 
-@Kernel
+@Kernel.inner
 def _additive_fit(
     counts: np.ndarray, cases: np.ndarray, totals: np.ndarray, parents: np.ndarray, firsts: np.ndarray
 ) -> np.ndarray:

@@ -64,7 +64,7 @@ def precision_and_recall(search, design, runs):
 
 
 if __name__ == "__main__":
-    header("Columns × rows, share of labels, mean degree", "`discover`", "With majority votes", "causal-learn `pc`")
+    header("Columns × rows, share of labels, mean degree", "Our PC", "With majority votes", "causal-learn `pc`")
     for design in ((15, 500, 0.5, 3), (20, 2000, 0.5, 3), (20, 300, 0, 2), (20, 1000, 0, 3), (15, 3000, 0, 4)):
         scores = [precision_and_recall(search, design, 30) for search in (ours, by_majority, host)]
         row("{} × {:,}, {}, {}".format(*design), *("{:.2f}, {:.2f}".format(*score) for score in scores))

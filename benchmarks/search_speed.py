@@ -61,6 +61,7 @@ def real_tables(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    cp.discover(mixed_table(12, 5000, 0)[0], progress=False)  # load the compiled loops
     header("Table", "`discover`", "Peer", "Ratio")
     for shape in ((20, 2000), (50, 5000), (100, 10000)):
         compare(f"mixed, {shape[0]} × {shape[1]:,}", *mixed_table(*shape, 1), "`pc.stable`", bnlearn)

@@ -53,15 +53,11 @@ class View:
             drawn,
             edges.strength.fillna(0.0).tolist(),
             plan.search.knowledge.tier,
-            tier_names(plan),
+            plan.search.knowledge.tier_names,
             near_misses=[] if near_misses is None else ends_of(plan.table, near_misses),
             highlight=self.highlight,
             keys=strength_keys() if stability is None and drawn else [],
         )
-
-
-def tier_names(plan: Plan) -> tuple[str, ...]:
-    return plan.search.knowledge.tier_names
 
 
 def ends_of(table: Table, pairs: pd.DataFrame) -> list[tuple[int, int]]:

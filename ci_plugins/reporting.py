@@ -17,7 +17,7 @@ import sklearn
 from ci_plugins.atomic import atomic_write, check_writable
 from ci_plugins.effect_sets import EffectSet
 from ci_plugins.errors import OptionError
-from ci_plugins.figure import Labels, View, ends_of, shares_of, tier_names
+from ci_plugins.figure import Labels, View, ends_of, shares_of
 from ci_plugins.report.drawing import any_script
 from ci_plugins.report.methods import Methods
 from ci_plugins.report.page import ColumnFacts, EffectSection, Page, Pair
@@ -101,13 +101,14 @@ def _methods(plan: Plan) -> Methods:
     versions = {"ci-plugins": __version__, "Python": platform.python_version()}
     return Methods(
         plan.search,
-        tier_names(plan),
+        plan.search.knowledge.tier_names,
         plan.test.method,
         plan.test._built_with.given,
         plan.seed,
         table.n_rows,
         has_missing_cells=bool(table.incomplete),
-        is_weighted=table.weights is not None,
+        corrects_missing=plan.test.runner.correction is not None,
+        is_weighted=table.sampling.weights is not None,
         n_clusters=0 if clusters is None else int(clusters.max()) + 1,
         versions=versions | {name: library.__version__ for name, library in _LIBRARIES.items()},
     )

@@ -46,8 +46,8 @@ def _discover(arguments: Namespace) -> None:
         print(f"\nAt a false discovery rate of {arguments.fdr:g}:\n{_as_text(standing)}")
         selected = set(zip(standing.source, standing.target))
         edges["selected"] = [pair in selected for pair in zip(edges.source, edges.target)]
-    if arguments.stability:
-        shares = found.stability()
+    shares = found.stability() if arguments.stability else None
+    if shares is not None:
         shown = shares[(shares.kind != "") | (shares.share >= _LEAST_SHOWN_SHARE)]
         print(f"\nIn random halves of the rows:\n{_as_text(shown)}")
         edges = edges.merge(shares, how="left")
@@ -56,7 +56,7 @@ def _discover(arguments: Namespace) -> None:
     if arguments.plot:
         found.plot(arguments.plot)
     if arguments.report:
-        found.report(arguments.report)
+        found.report(arguments.report, stability=shares)
 
 
 def _test(arguments: Namespace) -> None:

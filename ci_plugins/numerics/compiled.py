@@ -9,18 +9,15 @@ from typing import Any
 class Kernel:
     """A numeric loop, compiled on first use and kept in numba's cache on disk where that can be written."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         update_wrapper(self, function)
-        self.function = function
+        self.function, self.options = function, options
         self.compiled: Any = None
-        self.is_inner = False
 
     @classmethod
     def inner(cls, function: Callable[..., Any]) -> "Kernel":
         """One that only other kernels call. It gets no way in from Python, which would take long to compile."""
-        kernel = cls(function)
-        kernel.is_inner = True
-        return kernel
+        return cls(function, no_cpython_wrapper=True)
 
     def compile(self) -> Any:
         import numba
@@ -32,11 +29,7 @@ class Kernel:
                 if isinstance(scope.get(name), Kernel):
                     scope[name] = scope[name].compile()
             # Reordering sums lets them use vector instructions. NaN and infinity keep their meaning.
-            options = {
-                "fastmath": {"reassoc", "contract"},
-                "no_cfunc_wrapper": True,
-                "no_cpython_wrapper": self.is_inner,
-            }
+            options: Any = {"fastmath": {"reassoc", "contract"}, "no_cfunc_wrapper": True, **self.options}
             compiled = numba.njit(self.function, nogil=True, error_model="numpy", **options)
             if compiled is not self.function:  # as it is under NUMBA_DISABLE_JIT
                 _cache_if_possible(compiled)

@@ -34,6 +34,7 @@ class Methods(NamedTuple):
     seed: int
     n_rows: int
     has_missing_cells: bool
+    corrects_missing: bool
     is_weighted: bool
     n_clusters: int  # 0 if the rows are not clustered
     versions: Mapping[str, str]
@@ -71,12 +72,14 @@ class Methods(NamedTuple):
             yield f"The search for separating sets stopped at a size of {search.max_depth}."
         if self.has_missing_cells:
             yield "Each test and each strength used the rows that are complete in its own columns."
+        if self.corrects_missing:
+            yield "A dependence that missing cells could have made was retested with inverse-probability weights."
         if self.has_missing_cells and search.uses_scores:
             yield "The score, which only proposes edges, filled in the missing cells."
         if self.is_weighted:
-            yield "The rows carried sampling weights."
+            yield "Every fit and test used the sampling weights."
         if self.n_clusters:
-            yield f"The rows fell into {self.n_clusters:,} clusters."
+            yield f"The rows fell into {self.n_clusters:,} clusters, and variances were the jackknife's over those."
         if (knowledge.barred | knowledge.required).any():
             yield "Background knowledge, listed with the settings, was taken as true."
         if search.allows_hidden_causes:

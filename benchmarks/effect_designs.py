@@ -169,11 +169,34 @@ def three_arms_with_gaps(rng, n=1000):
     return problem(np.where(flags(rng, y / 2 - 2), np.nan, x), y, z, 1.0, contrast=(0, 1))
 
 
-FURTHER = {  # made after the method was settled
+def kang_schafer(rng, n=1000):
+    """Kang and Schafer (2007): only warped mixtures of the confounders are seen."""
+    a, b, c, d = rng.normal(size=(4, n))
+    seen = np.column_stack([np.exp(a / 2), b / (1 + np.exp(a)), (a * c / 25 + 0.6) ** 3, (b + d + 20) ** 2])
+    return problem(
+        flags(rng, b / 2 - a - c / 4 - d / 10), 27.4 * a + 13.7 * (b + c + d) + rng.normal(size=n), seen, 0.0
+    )
+
+
+def thin_overlap(rng, n=500):
+    z = rng.normal(size=n)
+    x = flags(rng, 2 * z - 1)
+    return problem(x, z + x * z**2 / 2 + rng.normal(size=n), z, 0.5)
+
+
+def threshold(rng, n=1000):
+    z = rng.normal(size=n)
+    return problem(1.5 * (z > 0.3) + rng.normal(size=n), 2 * (z > 0.3) + rng.normal(size=n), z, 0.0)
+
+
+FURTHER = {
     "a wave, a product and a kink among 15": wave_among_many,
     "a saturating sum of six": saturating_sum,
     "the effect on the treated": on_the_treated,
     "a ratio of risks": risk_ratio,
     "three arms, missing by the outcome": three_arms_with_gaps,
     "a U-shaped confounder missing by the outcome": partial(missing_confounder, bend=lambda z: z**2 - 1),
+    "a confounder that acts through a threshold": threshold,
+    "a curved effect where one arm is thin": thin_overlap,
+    "Kang and Schafer's design": kang_schafer,
 }

@@ -75,7 +75,7 @@ class EffectSet(EffectRecord):
         if self.method != "resampled":
             raise OptionError(f"{asked} needs method='resampled'.")
         if self._main is None or self._main.estimate is None:
-            raise OptionError(f"{asked} needs an adjusted estimate, and the best structure gives none. Pass adjust=.")
+            raise OptionError(f"{asked} needs an adjusted estimate, and there is none: see .structures.")
         return self._main
 
     def __repr__(self) -> str:

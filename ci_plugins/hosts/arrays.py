@@ -30,6 +30,7 @@ class ArrayTest:
         self.test_class = REGISTERED[test]
         by_column = {"types", "laws", "unlabeled"}  # bare arrays have no columns to refer to
         taken = [keyword for keyword in self.test_class.keywords() if keyword not in by_column]
+        taken = [keyword for keyword in taken if keyword not in ("cluster", "sample_weight")]  # they name columns
         refuse_keywords(f"{test} on bare arrays", options.keys() - set(taken), taken)
         self.options = options
         self.warns = True

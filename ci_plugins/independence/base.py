@@ -1,6 +1,7 @@
 """The base class of every test: frozen options, one hook, and the calls that users and causal-learn make."""
 
 import inspect
+import math
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
@@ -88,7 +89,9 @@ class IndependenceTest(CIT_Base):
         """The answer to a query that never reaches `_answer`."""
         if self.table.columns[query.x].is_constant or self.table.columns[query.y].is_constant:
             return CIResult.unanswered("constant", query.n)
-        if query.geometry.has_too_few_rows:
+        weights = self.table.sampling.weights
+        n_standing = math.inf if weights is None else np.count_nonzero(weights[query.sample.row_numbers])
+        if query.geometry.has_too_few_rows or n_standing < query.geometry.rank_z + 4:
             return CIResult.unanswered("too_few_rows", query.n)
         return CIResult.unanswered("determined", query.n) if query.geometry.is_determined else None
 

@@ -54,14 +54,10 @@ class Candidate(NamedTuple):
 
 
 def as_contrasts(residuals: Residuals, sample: Sample) -> Contrasts:
-    values = _weighted(residuals.values, sample)
+    values, weights = _weighted(residuals.values, sample), sample.weights
+    low_weight = None if weights is None else min(float(np.quantile(weights[weights > 0], 0.02)), 1.0)
     return Contrasts(
-        values,
-        residuals.leverage,
-        residuals.fitted_shares,
-        residuals.roughness,
-        sample.clusters,
-        sample.weights is not None,
+        values, residuals.leverage, residuals.fitted_shares, residuals.roughness, sample.clusters, low_weight
     )
 
 

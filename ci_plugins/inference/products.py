@@ -31,6 +31,7 @@ _N_PROBES = 6
 # A deviance's p-value is twice its long tail, though the short one is all but empty. Adding this about halves it.
 _FOR_ONE_TAIL = 1.15
 _SKEW_MARGIN = 2.0  # a sample that lacks the large products, and so rejects, also understates their skewness
+_LEAST_CLUSTERS = 5
 _NOTHING_LEFT = 1e-9  # with the trusted pivot, a variance of 1e-16 for each row
 
 
@@ -43,7 +44,7 @@ class Outcome(NamedTuple):
 class Contrasts:
     """Whitened residuals: orthonormal rows. `probabilities` are a label's, for the levels that the rows stand for.
 
-    With `clusters`, a row's leverage is that of its cluster.
+    With `clusters`, a row's leverage is that of its cluster. Where rows have weights, `low_weight` is among the least.
     """
 
     def __init__(
@@ -53,9 +54,9 @@ class Contrasts:
         probabilities: np.ndarray | None = None,
         roughness: float = 0.0,
         clusters: np.ndarray | None = None,
-        is_weighted: bool = False,
+        low_weight: float | None = None,
     ) -> None:
-        self.roughness, self.clusters, self.is_weighted = roughness, clusters, is_weighted
+        self.roughness, self.clusters, self.low_weight = roughness, clusters, low_weight
         self._whitening, self.rows, self.jumps, self.spent = _whitened(np.ascontiguousarray(residuals), leverage)
         self.leverage, self.probabilities = leverage, probabilities
         if clusters is not None:
@@ -64,7 +65,7 @@ class Contrasts:
 
     def alike(self, rows: np.ndarray, leverage: np.ndarray) -> Contrasts:
         """Other residuals on the same sample."""
-        return Contrasts(rows, leverage, clusters=self.clusters, is_weighted=self.is_weighted)
+        return Contrasts(rows, leverage, clusters=self.clusters, low_weight=self.low_weight)
 
     @lazy
     def shares(self) -> np.ndarray:
@@ -74,7 +75,9 @@ class Contrasts:
 
     def bears(self, other: Contrasts) -> bool:
         """Are there more clusters than products?"""
-        return self.clusters is None or len(self.rows) * len(other.rows) < int(np.count_nonzero(self.shares)) - 1
+        if self.clusters is None:
+            return True
+        return int(np.count_nonzero(self.shares > 1e-20)) >= max(len(self.rows) * len(other.rows) + 2, _LEAST_CLUSTERS)
 
     @lazy
     def spread(self) -> np.ndarray:
@@ -102,14 +105,16 @@ class Pairing:
         return max(self.robust(), self.under_models()) if self.dof else Outcome(0.0, 0.0, 0)
 
     def under_models(self) -> Outcome:
-        statistic = self.total / (LEAST_OF_MODEL * self.variance)
+        """With weights, the products may lie in the lightest rows, such as the cases of a case-control study."""
+        statistic = self.total / (LEAST_OF_MODEL * self.variance * (self.x.low_weight or 1.0))
         return Outcome(chi2_log_tail(statistic, max(self.dof, 1)), statistic, self.dof)
 
     def robust(self) -> Outcome:
         x, y = self.x, self.y
         if x.clusters is not None:
-            sums = cluster_sums(x.rows, y.rows, self.leverage, x.clusters)
-            log_pvalue, ratio = jackknife_test(sums, self.total, (x.shares + y.shares) / 2)
+            sums, leverage = cluster_sums(x.rows, y.rows, self.leverage, x.clusters), np.zeros(len(x.shares))
+            leverage[x.clusters] = self.leverage
+            log_pvalue, ratio = jackknife_test(sums, self.total, (x.shares + y.shares) / 2, leverage)
             return Outcome(log_pvalue, ratio * self.dof, self.dof)
         if self.dof == 1:
             own = self.sums.item()
@@ -134,7 +139,7 @@ class Pairing:
         """What each sum itself adds to its products' variance. Weights skew a product though neither side is skewed."""
         x, y = self.x.rows, self.y.rows
         part = np.outer(self.x.jumps, self.y.jumps) * self.sums
-        if not self.x.is_weighted:
+        if self.x.low_weight is None:
             return part
         x2, y2 = x * x, y * y
         return np.minimum(part, _SKEW_MARGIN * (x2 * x) @ (y2 * y).T / (x2 @ y2.T + 1e-300) * self.sums)

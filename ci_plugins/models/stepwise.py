@@ -24,6 +24,9 @@ from ci_plugins.table import Column
 _SPLINES = ((3, 0), (7, 300), (15, 3000))  # nested sets of splines, each with the rows that it needs
 _BLOCKS = np.array([1, 2, 4, 8, 17])  # a number's leading curves that may enter together
 _LEAST_ROWS_IN_PRODUCTS = 10  # of a level
+_MOST_SQUARES = 40  # that are tried in products
+_PLACES_OF_A_STEP = 300  # a wide margin for the search over thresholds
+_LEFT_OF_A_STEP = 0.3  # of its variance, about, once the line is fitted
 _MOST_FACTORS = 400
 _FALSE_TERMS = 0.2  # the number that chance may let in, in each round
 _MOST_PVALUE = 0.02
@@ -39,6 +42,7 @@ class Terms(NamedTuple):
     linear: np.ndarray
     factors: np.ndarray  # of products
     curves: np.ndarray  # orthogonal, the smoothest first
+    order: np.ndarray | None = None  # of a number's rows
 
     @classmethod
     def of(cls, column: Column, bends: bool = True) -> Terms:
@@ -53,7 +57,10 @@ class Terms(NamedTuple):
         factors = np.vstack([linear, shape.smooth]) if shape.is_skewed else linear
         splines = [_splines(shape.smooth, shape.low, shape.high, n) for n, least in _SPLINES if n_rows >= least]
         basis = trusted_basis(np.vstack([np.ones(n_rows), factors, shape.smooth**2, *splines]))[0]
-        return cls(linear, factors, basis[2:] * np.sqrt(n_rows))
+        return cls(linear, factors, basis[2:] * np.sqrt(n_rows), np.argsort(linear[0]))
+
+    def times(self, row: np.ndarray) -> Terms:
+        return Terms(standardised(self.linear * row), self.linear[:0], self.linear[:0])
 
 
 def standardised(rows: np.ndarray) -> np.ndarray:
@@ -81,12 +88,17 @@ class Stepwise:
             start = np.zeros(len(self.features))
             if self._logit is not None:
                 start[: self._logit.coefficients.size] = self._logit.coefficients
-            precision = np.append(1e-6, np.full(len(start) - 1, _PRECISION))
+            precision = np.append(1e-6, np.full(len(start) - 1, self._precision(flags)))
             weights = (
                 self.weights * self.weights.sum() / (self.weights @ self.weights)
             )  # they sum to the effective rows
             self._logit = Regression.ridge(self.features, flags, 2, precision, weights, start)
         return self._logit(self.features)[1]
+
+    def _precision(self, flags: np.ndarray) -> float:
+        """Under ten rows of the rarer kind for each feature, a logit would separate them by chance, and is shrunk."""
+        n_flagged, width = np.count_nonzero(flags * self.weights), len(self.features) - 1
+        return max(width / 4 - min(n_flagged, self.n_rows - n_flagged) / 40, _PRECISION)
 
     def grow(self, cause: np.ndarray, is_flag: bool, outcome: np.ndarray | None = None) -> None:
         """Add what explains the `cause`, or the `outcome` beside it."""
@@ -143,7 +155,12 @@ class Stepwise:
             size = sizes[np.argmax(totals - 3 * sizes)]
             blocks.append(own[:size])
             pvalues.append(chdtrc(sizes, totals).min())
-        partners = np.vstack([factors, self.features[self.n_linear :][-20:]])
+        steps = [_step(own, scores[-1:]) for own in self.terms if own.order is not None]
+        for statistic, row in sorted(steps, key=lambda step: -round(step[0], 6))[:2]:
+            blocks.append(standardised(row[None]))
+            pvalues.append(_PLACES_OF_A_STEP * chdtrc(1, statistic))
+        squares = [own[:1] for own in curved[:_MOST_SQUARES]]
+        partners = np.vstack([factors, *squares, self.features[self.n_linear :][-20:]])
         of_products = np.max([_squares(partners * own, factors) for own in scores], axis=0)
         of_products[: len(factors)] = np.triu(of_products[: len(factors)], 1)
         best = np.argsort(-of_products.ravel().round(6), kind="stable")[:_N_CHECKED]
@@ -153,6 +170,16 @@ class Stepwise:
         n_tried = 3 * len(curved) + len(along) + of_products.size // 2 + 1
         order = np.argsort(pvalues, kind="stable")[:_N_CHECKED]
         return (blocks[k] for k in order if pvalues[k] < 3 * _bar(n_tried)), n_tried
+
+
+def _step(terms: Terms, scores: np.ndarray) -> tuple[float, np.ndarray]:
+    """The threshold in a number that best splits the scores, as at an age of retirement, with its squared z-score."""
+    values, ordered = terms.linear[0, terms.order], scores[:, terms.order]
+    shares = np.arange(1, len(values)) / len(values)
+    is_cut = (np.diff(values) > 0) & (np.abs(shares - 0.5) < 0.47)
+    variances = shares * (1 - shares) * np.sum(scores**2, axis=1, keepdims=True) + 1e-300
+    statistics = (np.cumsum(ordered, axis=1)[:, :-1] ** 2 / variances).max(axis=0) * is_cut / _LEFT_OF_A_STEP
+    return float(statistics.max()), 1.0 * (terms.linear[0] > values[statistics.round(9).argmax()])
 
 
 def _bar(n_tried: int) -> float:

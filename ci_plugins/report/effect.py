@@ -32,7 +32,9 @@ def paragraphs(found: EffectRecord) -> list[str]:
         texts.append(f"The estimate adjusts for the main set: {names_text(found.adjustment, 12)}.")
     if found.overlap is not None:
         rows, effective = (" and ".join(f"{n:,.0f}" for n in own[::-1]) for own in found.overlap[2:])
-        texts.append(f"The two arms have {rows} rows, which after weighting count as {effective}.")
+        texts.append(
+            f"The arms, in the order named above, have {rows} rows, which after weighting count as {effective}."
+        )
     texts.append(f"Assumed: {found.assumptions}")
     if found.naive is not None:
         texts.append(f"The naive interval, which trusts the one best graph, is {interval_text(*found.naive)}.")
@@ -120,11 +122,15 @@ def _conclusion(found: EffectRecord) -> str:
     if not found.intervals:
         return f"No plausible structure gives {found.cause} an effect on {found.effect}."
     if math.isinf(found.width):
-        return f"{none} is plausible, and so is any other value: some plausible structure does not identify the effect."
+        return f"{none} is plausible, and so is any other value: {_why_unbounded(found)}."
     if found.zero_plausible:
         return f"{none} is plausible, and so is every other value in the set. {found.advice}".strip()
     signs = {"positive" if low > found.null else "negative" for low, _ in found.intervals}
     return f"{none} is not plausible: the effect is {' or '.join(sorted(signs))}."
+
+
+def _why_unbounded(found: EffectRecord) -> str:
+    return next((part.note for part in found.parts if part.high == math.inf and part.note), "the data say too little")
 
 
 def _filled(text: str) -> str:

@@ -15,7 +15,7 @@ from ci_plugins.table.near_copies import near_copies
 from ci_plugins.table.sample import Sample
 from ci_plugins.table.sampling import Sampling
 from ci_plugins.table.sampling_signs import signs
-from ci_plugins.table.table import Table, Types, as_frame, declared_kinds
+from ci_plugins.table.table import Table, Types, as_frame, declared_kinds, role_names
 
 RARE_LEVEL_ROWS = 5
 _NEARLY_EMPTY_SHARE = 0.05
@@ -47,7 +47,7 @@ def diagnose(data: Any, types: Types = None, cluster: Key = None, sample_weight:
     frame = as_frame(data)
     names = Names(frame.columns)
     kinds = declared_kinds(names, types)
-    roles = [None if key is None else names.names[names.position(key)] for key in (cluster, sample_weight)]
+    roles = role_names(names, cluster, sample_weight)
     columns, errors = [], []
     for j, (name, cells) in enumerate(frame.items()):
         try:
@@ -57,7 +57,7 @@ def diagnose(data: Any, types: Types = None, cluster: Key = None, sample_weight:
                 columns.append(typed_column(name, cells, kinds.get(j)))
         except DataError as error:
             errors.append(Finding("error", (name,), str(error)))
-    return errors + (findings(Table(columns, sampling=Sampling(roles[0], roles[1]))) if columns else [])
+    return errors + (findings(Table(columns, sampling=Sampling(*roles))) if columns else [])
 
 
 def findings(table: Table, further: Iterable[Finding] = ()) -> list[Finding]:

@@ -53,7 +53,7 @@ class Sample:
         if (weights := self.table.sampling.weights) is None or not self.n:
             return None
         weights = weights[self.row_numbers]
-        return weights / weights.mean() if weights.any() else None
+        return weights / (weights.mean() or 1.0)
 
     @property
     def weights_or_ones(self) -> np.ndarray:

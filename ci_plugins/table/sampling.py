@@ -13,6 +13,7 @@ from ci_plugins.errors import DataError
 from ci_plugins.numerics.lazy import lazy
 
 LEAST_CLUSTERS = 8
+LEAST_IN_USE = 6  # clusters that have weight, among the rows of one query or effect
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,8 @@ _SURE_WEIGHT = re.compile(
 )
 _PERHAPS_WEIGHT = re.compile(r"wts?|weights?")
 _GROUP = re.compile(
-    r"(^|[_. ])id$|school|class|site|cent(er|re)|clinic|hospital|patient|subject|household|group|cluster"
+    r"(^|[_. ])id$|^(school|site|cent(er|re)|clinic|hospital|patient|subject|household|district|group|cluster|psu)"
+    r"[_. ]?(id|code|no)?$"
 )
 _LARGEST_GROUP = 0.3  # of the rows
 _LEAST_SERIAL = 0.3  # about the correlation of neighbours
@@ -58,7 +59,8 @@ def _is_weight(column: Column) -> bool:
     if values.min() < 0 or values.max() > 1e100:
         return False
     has_mean_one = abs(values.mean() - 1) < 1e-5 and values.min() > 0
-    is_uneven = values.std() > 0.5 * values.mean() or abs(values.mean() - 1) < 0.1  # unlike the weights of bodies
+    is_uneven = values.std() > 0.5 * values.mean() or abs(values.mean() - 1) < 0.1
+    is_uneven = is_uneven and bool(np.any(values.round(1) != values))  # unlike the weights of bodies
     return bool(has_mean_one or _SURE_WEIGHT.fullmatch(name) or (_PERHAPS_WEIGHT.fullmatch(name) and is_uneven))
 
 
@@ -71,7 +73,7 @@ def _is_group(column: Column, others: list[Column]) -> bool:
     if column.level_counts.max() > _LARGEST_GROUP * len(column.present):
         return False
     places = np.unique(column.values, return_inverse=True)[1]
-    needed = 1 if _GROUP.search(str(column.name).casefold()) else max(len(others) / 3, 1)
+    needed = 0 if _GROUP.search(str(column.name).casefold()) else max(len(others) / 3, 1)
     return sum(_jumps(column, places, other) for other in others) >= needed
 
 

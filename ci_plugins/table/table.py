@@ -56,15 +56,20 @@ class Table(Names):
             raise DataError(f"The table is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns.")
         _check_width(frame.shape[1])
         names = Names(frame.columns)
-        roles = [None if key is None else names.names[names.position(key)] for key in (cluster, sample_weight)]
-        if cluster is not None and roles[0] == roles[1]:
-            raise OptionError(f"Column {roles[0]!r} is both the cluster and the weight. Name two columns.")
+        roles = role_names(names, cluster, sample_weight)
         sampling = Sampling.of(frame, *roles)
         kinds = {j: kind for j, kind in declared_kinds(names, types).items() if names.names[j] not in sampling.names}
         frame = _blanked(frame, sampling)
         columns = typed_columns(frame, kinds)
         _check_width(sum(len(column.levels) or 1 for column in columns))
         return cls(columns, set(kinds), sampling=sampling)
+
+    def position(self, key: Key) -> int:
+        if isinstance(key, str) and key in self.sampling.names and key not in self.names:
+            raise OptionError(
+                f"Column {key!r} holds the clusters or the weights, and so is no node. Leave it out here."
+            )
+        return super().position(key)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -156,6 +161,16 @@ class Table(Names):
         table = Table([self.columns[j] for j in kept], declared, self.indicators, self.sampling)
         table.answer_like(self, {})
         return table
+
+
+def role_names(names: Names, cluster: Key, sample_weight: Key) -> tuple[Hashable, Hashable]:
+    for option, key in (("cluster", cluster), ("sample_weight", sample_weight)):
+        if isinstance(key, list | np.ndarray | pd.Series | pd.Index):
+            raise OptionError(f"{option} names one column of the table. Add these values as a column, and name that.")
+    first, second = (None if key is None else names.names[names.position(key)] for key in (cluster, sample_weight))
+    if first is not None and first == second:
+        raise OptionError(f"Column {first!r} is both the cluster and the weight. Name two columns.")
+    return first, second
 
 
 def _blanked(frame: pd.DataFrame, sampling: Sampling) -> pd.DataFrame:

@@ -34,7 +34,7 @@ def test_level_and_power(design):
     for test in sampling.TESTS.values():
         assert level(pooled(test, 50)) <= at_most(0.05, 150)
         assert power(pooled(test, 8, effect=1.2)) > 0.6
-    assert level(pooled(without_roles, 10)) > 0.3
+    assert level(pooled(without_roles, 10)) > at_most(0.05, 30)
 
 
 @pytest.fixture

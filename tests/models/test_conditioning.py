@@ -34,7 +34,7 @@ def test_such_a_row_under_estimators_and_in_an_effect(rng):
     assert cp.ModelXCRT(spoilt, learner=(Ridge(), LogisticRegression()))("x", "y", ["z", "group"]) > 1e-3
     tiers = [["z", "group"], ["x"], ["y"]]
     clean, found = (cp.effect_confidence_set(table, "x", "y", tiers=tiers).intervals for table in (frame, spoilt))
-    assert np.ravel(found) == pytest.approx(np.ravel(clean), abs=1e-6)
+    assert np.ravel(found) == pytest.approx(np.ravel(clean), abs=1e-3)  # that row is now one of the population
 
 
 def visits(kind, rng, spread, n=2000):

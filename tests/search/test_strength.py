@@ -11,6 +11,7 @@ from benchmarks.designs import mixed_table
 from ci_plugins.graphs.marked import ARROW, CIRCLE, TAIL, MarkedGraph
 from ci_plugins.search import strength
 from ci_plugins.table import Table
+from ci_plugins.table.sampling import Sampling
 
 MARKS = {"-": TAIL, "o": CIRCLE, "<": ARROW, ">": ARROW}
 
@@ -25,7 +26,7 @@ def graph_of(names, *edges):
 
 def of_x_on_y(columns, weights=None, kind="-->", **types):
     """Every other column is a parent of y."""
-    table = Table(Table.of(pd.DataFrame(columns), types).columns, weights=weights)
+    table = Table(Table.of(pd.DataFrame(columns), types).columns, sampling=Sampling(weights=weights))
     names = table.names
     graph = graph_of(names, f"x {kind} y", *(f"{name} --> y" for name in names if name not in "xy"))
     return strength.associations(table, graph, [(names.index("x"), names.index("y"))])[0]

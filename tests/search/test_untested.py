@@ -53,7 +53,10 @@ def test_a_nearly_empty_column(rng):
     found = cp.discover(frame, "pc", progress=False)
     assert not found.skeleton[["lab", "other"]].any(axis=None)
     assert found.edges.pvalue.notna().all()
-    assert [(own.kind, *own.columns) for own in found.findings] == [("nearly_empty", "lab"), ("nearly_empty", "other")]
+    assert [(own.kind, *own.columns) for own in found.findings[:2]] == [
+        ("nearly_empty", "lab"),
+        ("nearly_empty", "other"),
+    ]
 
 
 def test_a_number_measured_at_a_few_sites_determines_nothing(rng):

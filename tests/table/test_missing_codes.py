@@ -7,7 +7,9 @@ from ci_plugins.errors import DataError
 
 
 def table(ordinary, code, n_rows=30):
-    return pd.DataFrame({"age": np.append(ordinary, [code] * n_rows), "y": np.sin(np.arange(len(ordinary) + n_rows))})
+    return pd.DataFrame(
+        {"age": np.append(ordinary, [code] * n_rows), "y": np.sin(np.arange(len(ordinary) + n_rows) ** 2)}
+    )
 
 
 @pytest.mark.parametrize(

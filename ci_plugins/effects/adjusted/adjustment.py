@@ -19,10 +19,10 @@ class Adjustment:
     def __init__(self, study: Study, given: Collection[int]) -> None:
         self.study, self.given, self.is_ratio = study, frozenset(given), study.estimand.scale == "ratio"
         self.estimate: Estimate | None = None
-        estimates, self.overlap = [], None
+        estimates, self.overlap, is_share = [], None, study.estimand.outcome_level is not None
         for imputation in range(study.n_imputations if study.imputed_among(given) else 1):
             found = influence(study, given, imputation)
-            if found is None or (estimate := Estimate.of(found, study.clusters, self.is_ratio)) is None:
+            if found is None or (estimate := Estimate.of(found, study.clusters, self.is_ratio, is_share)) is None:
                 self.overlap = None
                 return
             estimates.append(estimate)
@@ -33,8 +33,8 @@ class Adjustment:
         """A set under which the rows say nothing of the effect gives the whole line."""
         names = tuple(self.study.table.names[j] for j in sorted(self.given))
         if self.estimate is None:
-            note = "too few rows vary in the cause, given these" + (
-                ", or a mean is not positive" if self.is_ratio else ""
+            note = "too few rows or clusters vary in the cause, given the set" + (
+                ", or an arm has no event for a ratio" if self.is_ratio else ""
             )
             return Structure(names, math.nan, self.in_units(-math.inf), math.inf, note=note)
         figures = np.array([self.in_units(value) for value in (self.estimate.value, *self.estimate.interval(alpha))])

@@ -15,6 +15,7 @@ from ci_plugins.effects.adjusted.study import Study
 from ci_plugins.models.completeness import Completeness, support
 from ci_plugins.models.stepwise import Terms
 from ci_plugins.numerics.projector import Projector
+from ci_plugins.table.sampling import LEAST_IN_USE
 
 
 class Influence(NamedTuple):
@@ -35,6 +36,9 @@ def influence(study: Study, given: Collection[int], imputation: int) -> Influenc
     """None where the rows say nothing of the effect."""
     table, seen = study.table, study.cause.values[study.is_seen]
     if len(seen) < 3 or seen.min() == seen.max() or table.recodings[list(given), study.estimand.cause].any():
+        return None
+    is_used = study.is_seen & (study.base_weights > 0)
+    if is_used.sum() < 3 or (study.clusters is not None and len(np.unique(study.clusters[is_used])) < LEAST_IN_USE):
         return None
     terms = study.terms(given, imputation)
     return _slope(study, terms) if study.estimand.contrast is None else _difference(study, terms)
@@ -66,9 +70,9 @@ def _difference(study: Study, terms: list[Terms]) -> Influence | None:
     chances = np.maximum(of_either * np.array([1 - fit.chances, fit.chances]), 1e-12)
     # `target` weights the rows of the population, and `tilt` is its expectation given the set.
     if estimand.population == "all":
-        target, tilt = base, np.ones(len(base))
+        target, tilt = study.weights if study.required else base, np.ones(len(base))
     elif estimand.population == "treated":
-        target, tilt = treated * (weights if len(study.cause.missing_rows) else base), chances[1]
+        target, tilt = treated * (weights if len(study.cause.missing_rows) or study.required else base), chances[1]
     else:  # Li, Morgan and Zaslavsky (2018)
         target, tilt = weights * (treated - fit.chances) ** 2, chances.prod(axis=0) / chances.sum(axis=0)
     target = target / target.sum()

@@ -15,6 +15,7 @@ from ci_plugins.inference.covariance import effective_units, score_covariance
 MOST_THIN_SHARE = 0.1  # a model is trusted for this much of a population that an arm does not reach
 _THIN_ERROR = 2.0  # in residual standard deviations: how far off it may be for the rest
 _MOST_LEAN = 0.3  # so that an interval stretches by a third at most: a skewness is a rough figure
+_FEW_EVENTS = 5
 _PRIOR_ROWS = 10  # a small arm that varies less than all rows do borrows so many rows of their variance
 
 
@@ -26,7 +27,7 @@ class Estimate(NamedTuple):
     allowance: float = 0.0  # for bias
 
     @classmethod
-    def of(cls, found: Influence, clusters: np.ndarray | None, is_ratio: bool) -> Estimate | None:
+    def of(cls, found: Influence, clusters: np.ndarray | None, is_ratio: bool, is_share: bool) -> Estimate | None:
         """By the jackknife's residuals, which for a slope gives HC3. None if no row is left to judge the error by."""
         coefficients, is_used, span = found.coefficients, found.weights > 0, found.span
         n_spare = is_used.sum() - (1 if span is None else span.rank)
@@ -34,12 +35,12 @@ class Estimate(NamedTuple):
             return None
         residuals = found.residuals if span is None else span.held_out(found.residuals[None], clusters)[0]
         variance = score_covariance((coefficients * residuals + found.spread)[None], clusters=clusters).item()
-        pooled = float(np.sum(found.residuals**2) / n_spare)
+        pooled = float(np.average(found.residuals**2, weights=found.weights**2) * is_used.sum() / n_spare)
         dof, cubes, standard = n_spare, 0.0, []
         if clusters is not None:
             dof = min(dof, effective_units(coefficients, clusters))
         sides = [is_used] if found.arm_weights is None else list(found.arm_weights > 0)
-        parts = [_Side.of(coefficients[side], residuals[side], pooled) for side in sides]
+        parts = [_Side.of(coefficients[side], residuals[side], pooled, is_share) for side in sides]
         for side, part in zip(sides, parts):
             standard.append(residuals[side] / math.sqrt(np.mean(residuals[side] ** 2) + 1e-300))
             cubes += np.sum(coefficients[side] ** 3) * part.noise**1.5
@@ -82,8 +83,10 @@ class _Side(NamedTuple):
     dof: float
 
     @classmethod
-    def of(cls, coefficients: np.ndarray, residuals: np.ndarray, pooled: float) -> _Side:
+    def of(cls, coefficients: np.ndarray, residuals: np.ndarray, pooled: float, is_share: bool) -> _Side:
         squares = float(coefficients @ coefficients) + 1e-300
         dof, own = max(effective_units(coefficients), 1.0), float(coefficients**2 @ residuals**2) / squares
         noise = own + max(pooled - own, 0.0) * _PRIOR_ROWS / (_PRIOR_ROWS + dof)
+        if is_share and np.sum(np.abs(residuals) > 0.5) < _FEW_EVENTS:  # none in n rows allows about 3 / n
+            noise = max(noise, 2.0 / (dof + 4))
         return cls(noise * squares, (noise - own) * squares, noise, dof)

@@ -1,6 +1,7 @@
 """Join what the plausible structures say of an effect."""
 
 import math
+from collections.abc import Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -20,6 +21,7 @@ _UNBOUNDED = {
     UNIDENTIFIED: "a hidden cause is possible that no adjustment removes",
     UNTESTED: "the cause and the effect could not be tested against each other",
 }
+_LEAST_COMPLETE = 0.4  # of the rows, for weights to stand for the rest
 _N_IMPUTATIONS, _N_AFTER_A_SEARCH = 20, 5
 
 
@@ -49,10 +51,12 @@ def effect_under(
             checks.append(instrumented(adjusted(sets.wide), sets.witnesses, alpha))
             members.append(checks[-1])
         spans.append((min(own.low for own in members), max(own.high for own in members)))
-    lows, highs = merged(*np.reshape(spans, (-1, 2)).T)
     best = next((own for own in structures.runs[0] if own != ZERO), ZERO)
     narrow, wide = best[:2] if isinstance(best, Sets) else (best, best)
     main = None if isinstance(wide, str) else adjusted(wide)
+    others = list(_with_other_remedies(main, alpha)) if main else []
+    spans += [(min(own.low, parts[wide].low), max(own.high, parts[wide].high)) for own in others]
+    lows, highs = merged(*np.reshape(spans, (-1, 2)).T)
     listed = sorted(parts.values(), key=lambda own: (-np.nan_to_num(own.share), own.low, own.high, str(own.adjustment)))
     record = EffectRecord(
         names[estimand.cause],
@@ -62,7 +66,7 @@ def effect_under(
         list(zip(lows.tolist(), highs.tolist())),
         ZERO in shares,
         parts[narrow].interval if structures.is_searched else None,
-        listed + sorted(checks, key=lambda own: own.low - own.high)[:1],
+        listed + others + sorted(checks, key=lambda own: own.low - own.high)[:1],
         estimand.describe(),
         statements.assumptions(structures, study, adjustable),
         statements.advice(estimand, structures),
@@ -75,3 +79,22 @@ def effect_under(
         null=null,
     )
     return record, main
+
+
+def _with_other_remedies(main: Adjustment, alpha: float) -> Iterator[Structure]:
+    """The main set again, with its missing cells treated in ways that rest on other assumptions.
+
+    Imputation can wash out a curve or a product, which weights keep. A group may lack only the record.
+    """
+    study, given = main.study, main.given
+    similar = partial(Study, study.estimand, given, study.learner, study.seed, study.n_imputations)
+    variants = []
+    if main.estimate is not None and (imputed := study.imputed_among(given)):
+        weighted = similar(required=imputed)
+        if weighted.is_seen.sum() >= _LEAST_COMPLETE * study.is_seen.sum():
+            variants.append((weighted, "on the complete rows, weighted"))
+    if main.estimate is not None and study.levelled_among(given):
+        variants.append((similar(has_levels=False), "imputing what a whole group lacks"))
+    for variant, note in variants:
+        if (found := Adjustment(variant, given)).estimate is not None:
+            yield found.structure(alpha)._replace(note=note)

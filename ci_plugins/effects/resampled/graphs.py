@@ -22,7 +22,7 @@ from ci_plugins.table import Sample
 _USUAL_ALPHA = 0.01
 # Times the usual ones. Cheap edges bring the weak ones in, and dear ones free the directions that weak ones force.
 _PRICES = (0.5, 1.0, 2.0)
-_MOST_FOR_REVERSE = 30  # columns; among more, a search from the reverse order never comes near the best score
+_MOST_FOR_REVERSE = 30  # columns; among more, a search from another order seldom comes near the best score
 _FIRM = 0.8  # of the graphs
 
 
@@ -62,7 +62,7 @@ class _Resampling:
     """The score's search on half of the rows, where chance moves an estimate as much as in a bootstrap.
 
     A bootstrap's repeated rows would pass for structure among labels. Each split gives two halves. Both start from the
-    best graph's order, and the second also from its reverse, which reaches good graphs that are far from the best.
+    best graph's order, and also from a random one or its reverse, which reach good graphs far from the best.
     """
 
     def __init__(self, plan: Plan, best: MarkedGraph) -> None:
@@ -81,7 +81,8 @@ class _Resampling:
             barred[pair] = True
         scores = Scores.of(table, _USUAL_ALPHA)
         scores = scores._replace(prices=scores.prices.times(_PRICES[split % len(_PRICES)]))
-        starts = [self.start, self.start[::-1]] if side and len(table) <= _MOST_FOR_REVERSE else [self.start]
+        other = self.start[::-1] if side else np.random.default_rng(seed).permutation(len(table)).tolist()
+        starts = [self.start, other] if len(table) <= _MOST_FOR_REVERSE else [self.start]
         proposals = [Proposal(scores, self.knowledge, barred, start) for start in starts]
         for proposal in proposals:
             proposal.search(n_restarts=0)

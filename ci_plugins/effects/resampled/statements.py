@@ -37,7 +37,9 @@ def rows(study: Study, adjustable: Collection[int]) -> str:
         words.append(f"Missing cells of {listed} are imputed {study.n_imputations} times.")
     if levelled := study.levelled_among(adjustable):
         listed = listing(sorted((names[j] for j in levelled), key=str), 4)
-        words.append(f"Where a whole group lacks {listed}, missing is a level of its own.")
+        words.append(
+            f"Where a whole group lacks {listed}, missing is a level of its own, and the set allows for imputing it."
+        )
     return " ".join(words)
 
 

@@ -42,12 +42,16 @@ def from_columns(estimand: Estimand, adjust: object) -> Structures:
     given = frozenset(estimand.table.positions(adjust))
     for j in given & {estimand.cause, estimand.effect}:
         raise OptionError(f"adjust holds {estimand.table.names[j]!r}, which is the cause or the effect. Leave it out.")
+    for j in (j for j in given if not len(estimand.table.columns[j].present)):
+        raise OptionError(f"adjust holds {estimand.table.names[j]!r}, which is empty, so nothing can adjust for it.")
     return Structures([[Sets(given, given)]], "your columns remove all confounding, and the cause affects none of them")
 
 
 def from_graph(estimand: Estimand, dag: nx.DiGraph) -> Structures:
     for j in {estimand.cause, estimand.effect} - set(dag):
         raise OptionError(f"graph has no node {estimand.table.names[j]!r}. Add it, with its edges.")
+    empty = {j: -len(dag) - 1 - j for j in dag if j >= 0 and not len(estimand.table.columns[j].present)}
+    dag = nx.relabel_nodes(dag, {j: empty[j] for j in empty.keys() - {estimand.cause, estimand.effect}})  # as if latent
     return Structures([[verdict_of(dag, estimand.cause, estimand.effect)]], "your graph is right")
 
 

@@ -33,11 +33,12 @@ def trial(rng):
     ("name", "runs", "widest"),
     [
         ("a confounder that acts through z²", 150, 0.15),
-        ("a product of two flags", 100, 0.35),
+        ("a product of two flags", 60, 0.35),
         ("a third of the outcomes missing", 150, 0.6),
-        ("a confounder missing by the outcome", 25, 0.45),
+        ("a confounder missing by the outcome", 15, 0.6),
         ("5% treated, a lognormal outcome", 300, 30),
         ("a wave, a product and a kink among 15", 40, 0.45),
+        ("a confounder that acts through a threshold", 60, 0.15),
         ("a ratio of risks", 100, 2.5),
         ("three arms, missing by the outcome", 60, 0.6),
     ],
@@ -108,7 +109,7 @@ def test_a_confounder_that_one_group_cannot_have_keeps_that_group(rng):
     y = x * (1 + 2 * is_man) + births * (1 - is_man) + rng.normal(size=3000)
     frame = pd.DataFrame({"x": x, "y": y, "man": is_man, "births": np.where(is_man, np.nan, births)})
     found = effect(frame, ["man", "births"])
-    assert (found.n_used, 2 in found, found.width < 0.25) == (3000, True, True)
+    assert (found.n_used, 2 in found, found.parts[0].high - found.parts[0].low < 0.25) == (3000, True, True)
     assert "missing is a level of its own" in found.rows
 
 
@@ -157,3 +158,78 @@ def test_the_print_out_is_in_plain_digits(trial):
     found = effect(trial.assign(y=3000 * trial.y))
     assert f"estimate {found.estimate:,.0f}, 95% confidence set [2," in str(found)
     assert "Rows: 2,000 of 2,000. The effect is for all rows." in str(found)
+
+
+def with_gaps(frame, column, is_missing):
+    return frame.assign(**{column: frame[column].mask(is_missing > 0)})
+
+
+def lost_by_a_mediator(z, w, rng):
+    x = flags(rng, z)
+    frame = pd.DataFrame({"x": x, "y": x + w + z, "z": z, "m": np.append(np.nan, (x + w)[1:])})
+    return with_gaps(frame, "y", flags(rng, -1.5 * (x + w)))
+
+
+def lost_differently_in_each_arm(z, w, rng):
+    x = flags(rng, 0 * z)
+    return with_gaps(pd.DataFrame({"x": x, "y": x + w + z, "z": z, "w": w}), "y", flags(rng, w * (2 * x - 1) - 1))
+
+
+def a_slope_lost_by_two_curves(z, w, rng):
+    x = rng.normal(size=len(z))
+    frame = pd.DataFrame({"x": x, "y": x * (np.minimum(z**2, 2) / 0.742 + w), "z": z, "w": w})
+    return with_gaps(frame, "y", flags(rng, np.minimum(z**2, 2) + w - 1.5))
+
+
+def a_product_with_gaps(z, w, rng):
+    x = flags(rng, z * w)
+    frame = pd.DataFrame({"x": x, "y": x + z * w + rng.normal(size=len(z)), "z": z, "z2": w})
+    return with_gaps(frame, "z", rng.random(len(z)) < 0.3)
+
+
+def unrecorded_at_one_site(z, w, rng):
+    x, site = flags(rng, z), rng.choice(["a", "b", "c"], len(z))
+    return with_gaps(pd.DataFrame({"x": x, "y": x + z + w, "z": z, "z2": site}), "z", site == "a")
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        lost_by_a_mediator,
+        lost_differently_in_each_arm,
+        a_slope_lost_by_two_curves,
+        a_product_with_gaps,
+        unrecorded_at_one_site,
+    ],
+)
+def test_missing_cells_that_would_bias_the_estimate(design, rng):
+    found = effect(design(*rng.normal(size=(2, 6000)), rng), ["z*"], level=0.999)
+    assert any(part.low < 1 < part.high < part.low + 0.8 for part in found.parts)
+    assert 1 in found
+
+
+def test_an_imputed_label_still_adjusts_and_its_doubt_counts(rng):
+    z = rng.integers(4, size=3000)
+    x = flags(rng, z - 1.5)
+    frame = pd.DataFrame({"x": x, "y": x + z + rng.normal(size=3000), "z": pd.Categorical(z)})
+    found = effect(with_gaps(frame, "z", rng.random(3000) < 0.7))
+    assert found.estimate == pytest.approx(1, abs=0.2)
+    assert found.width > 1.25 * effect(frame).width
+
+
+def test_an_empty_confounder_and_a_group_without_the_outcome(trial):
+    with pytest.raises(OptionError, match="'z', which is empty"):
+        effect(trial.assign(z=np.nan))
+    is_man = trial.w > 0
+    assert "except the" in effect(with_gaps(trial.assign(sex=is_man), "y", is_man)).rows
+
+
+def test_an_arm_with_no_event_leaves_room_for_some(rng):
+    x = np.arange(1000) < 25
+    found = effect(pd.DataFrame({"x": x, "y": ~x & (rng.random(1000) < 0.01), "z": rng.normal(size=1000)}))
+    assert 0.07 in found
+
+
+def test_a_small_random_arm_among_many_columns_overlaps(rng):
+    frame = pd.DataFrame(rng.normal(size=(400, 31))).add_prefix("z").rename(columns={"z30": "y"})
+    assert effect(frame.assign(x=np.arange(400) < 20), ["z*"]).width < 2

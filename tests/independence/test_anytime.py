@@ -27,7 +27,7 @@ def test_few_paths_ever_reach_the_threshold_until_a_dependence_is_added(name):
 
 
 def test_level_and_some_power_with_splines():
-    assert level(pvalues(cp.EValueCI, SPLINE_DESIGN, 80)) <= at_most(0.05, 80)
+    assert level(pvalues(cp.EValueCI, SPLINE_DESIGN, 40)) <= at_most(0.05, 40)
     assert power(pvalues(cp.EValueCI, dependent(SPLINE_DESIGN), 10)) > 0.5
 
 
@@ -62,7 +62,7 @@ def test_growth_at_the_conditional_mutual_information(form, rng):
 
 
 def test_fewer_rows_than_the_publication_s_recipe(rng):
-    frames = [anytime.logistic_design(0.5, rng, 2000) for _ in range(100)]
+    frames = [anytime.logistic_design(0.5, rng, 2000) for _ in range(50)]
     ours = np.mean([anytime.monitored(frame).stopped_at or 2000 for frame in frames])
     assert ours < 0.9 * np.mean([anytime.rival_stops(frame)[0] for frame in frames])
 

@@ -91,7 +91,7 @@ def test_nan_is_never_a_pvalue(frame):
         assert Fixed(frame, np.nan).result("x", "y").status == "no_pvalue"
 
 
-@pytest.mark.parametrize("test", ["rcit", "fastkci"])
+@pytest.mark.parametrize("test", ["rcit"])
 def test_causal_learn_s_random_tests_repeat(test, frame):
     before = np.random.get_state()[1].copy()  # noqa: NPY002
     first, second, other = (

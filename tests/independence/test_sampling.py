@@ -224,3 +224,43 @@ def test_sorted_rows_and_whole_amounts_are_no_sign(rng):
     for keys in (["age"], ["weight"], ["sex", "age"], ["age", "sex", "income"]):
         assert kinds(frame.sort_values(keys)) == []
     pd.testing.assert_frame_equal(search(frame.sort_values("weight")).edges, edges, rtol=1e-5)
+
+
+def test_pairs_of_clusters_as_a_condition():
+    def design(rng):
+        group = sampling.uneven_groups(20, rng)
+        x, y = rng.normal(size=(2, 20))[:, group]
+        frame = pd.DataFrame({"x": x, "y": y + rng.normal(size=len(x)), "pair": pd.Categorical(group // 2), "g": group})
+        return frame, {"cluster": "g"}
+
+    assert level(pvalues(cp.ModelXCRT, design, 400)) <= at_most(0.05, 400)
+
+
+def test_a_case_control_study_keeps_its_power(rng):
+    z = rng.normal(size=60_000)
+    x = sampling.flags(rng, z)
+    y = sampling.flags(rng, z + x - 5)
+    frame = pd.DataFrame({"x": x, "y": y, "z": z, "weight": 100 - 99 * y})[(y > 0) | (rng.random(60_000) < 0.01)]
+    assert cp.ModelXCRT(frame, sample_weight="weight")("x", "y", "z") < 0.001
+    assert not cp.effect_confidence_set(frame, "x", "y", adjust=["z"], sample_weight="weight").zero_plausible
+
+
+def test_weights_refit_the_slopes(rng):
+    z, x, y = rng.normal(size=(3, 12_000))
+    chances = 0.1 + 0.9 / (1 + np.exp(-3 * z * (x + y)))
+    frame = pd.DataFrame({"x": x, "y": y, "z": z, "weight": 1 / chances})[rng.random(12_000) < chances]
+    assert cp.ModelXCRT(frame, sample_weight="weight")("x", "y", "z") > 0.001
+
+
+@pytest.mark.filterwarnings("ignore::ci_plugins.CIPluginsWarning")
+def test_only_clusters_with_weight_count(schools):
+    frame = schools.assign(weight=schools.weight * (schools.group < 3))
+    assert cp.ModelXCRT(frame, **ROLES).result("x", "y").status == "too_few_clusters"
+    assert cp.effect_confidence_set(frame, "x", "y", adjust=["z"], **ROLES).width == np.inf
+
+
+def test_copies_on_other_rows_and_keys_keep_the_sampling(schools):
+    rows, test = np.arange(0, len(schools), 2), cp.ModelXCRT(schools, **ROLES)
+    assert test.on_rows(rows)("x", "y") == pytest.approx(cp.ModelXCRT(schools.iloc[rows], **ROLES)("x", "y"), rel=1e-4)
+    others = (schools.assign(weight=schools.weight**2), schools.assign(group=schools.group // 2))
+    assert len({test._identity((0, 1)), *(cp.ModelXCRT(own, **ROLES)._identity((0, 1)) for own in others)}) == 3

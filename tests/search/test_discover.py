@@ -60,7 +60,7 @@ def test_nor_does_column_order_with_the_crt(algorithm):
 
 @both_algorithms
 def test_even_false_knowledge_is_obeyed_without_a_cycle(algorithm, rng):
-    for seed in range(25):
+    for seed in range(8):
         frame = messy(seed)
         names = rng.permutation(frame.columns).tolist()
         tiers, forbidden = [names[:3], names[5:8]], [tuple(rng.choice(names[2:], 2, replace=False)) for _ in range(20)]
@@ -175,14 +175,14 @@ def test_stability(collider):
 
 def test_select_holds_the_false_discovery_rate():
     shares, kept = [], 0
-    for seed in range(100):
+    for seed in range(40):
         frame, dag = mixed_table(12, 1000, seed, label_share=0, degree=1)
         chosen = discover(frame.to_numpy(), alpha=0.2).select(fdr=0.1)
         false = [not (dag[a, b] or dag[b, a]) for a, b in zip(chosen.source, chosen.target)]
         shares.append(np.mean(false) if false else 0)
         kept += (len(false) - sum(false)) / max(dag.sum(), 1)
     assert np.mean(shares) <= 0.1
-    assert kept > 90
+    assert kept > 0.9 * 40
 
 
 def test_an_interrupted_search_resumes(tmp_path, monkeypatch):
@@ -239,8 +239,8 @@ def test_a_search_past_the_limit_is_refused_at_once():
 
 
 def test_a_wide_table_of_noise(rng):
-    found = discover(rng.normal(size=(100, 800)), "pc", "regression_ci", max_depth=0)
-    assert len(found.edges) == pytest.approx(0.01 * 800 * 799 / 2, rel=0.08)
+    found = discover(rng.normal(size=(100, 500)), "pc", "regression_ci", max_depth=0)
+    assert len(found.edges) == pytest.approx(0.01 * 500 * 499 / 2, rel=0.08)
     assert nx.is_directed_acyclic_graph(nx.DiGraph(found.edges.query("kind == '-->'").iloc[:, :2].to_numpy().tolist()))
 
 

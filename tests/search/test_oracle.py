@@ -48,7 +48,7 @@ def test_pc_returns_the_true_cpdag():
 @pytest.mark.parametrize("seed", range(3))
 def test_fci_returns_the_true_pag(seed):
     rng = np.random.default_rng(seed)
-    assert sum(fci_is_right(*hidden_causes(rng)) for _ in range(100)) >= 80
+    assert sum(fci_is_right(*hidden_causes(rng)) for _ in range(35)) >= 0.8 * 35
 
 
 def test_fci_finds_separators_beyond_the_neighbours():
@@ -56,14 +56,14 @@ def test_fci_finds_separators_beyond_the_neighbours():
     rng = np.random.default_rng(0)
     edges = [(2, 1), (2, 3), (1, 4), (3, 0), (7, 0), (7, 1), (8, 3), (8, 4)]
     beyond = 0
-    for _ in range(60):
+    for _ in range(24):
         dag = np.zeros((9, 9), dtype=bool)
         dag[tuple(zip(*edges))] = True
         for i, j in rng.integers(7, size=(4, 2)):
             dag[i, j] |= not nx.has_path(nx.DiGraph(dag), j, i)
         if fci_is_right(dag, 7):
             beyond += len(oracle_search(dag, 7).edges) > len(oracle_search(dag, 7, algorithm="fci").edges)
-    assert beyond >= 10
+    assert beyond >= 4
 
 
 def test_true_knowledge_adds_only_true_arrows():

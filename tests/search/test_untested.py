@@ -63,7 +63,7 @@ def test_a_number_measured_at_a_few_sites_determines_nothing(rng):
     site = np.arange(1080) % 60
     frame = pd.DataFrame({"site": pd.Categorical(site), "y": rng.normal(size=1080)})
     frame["lab"] = np.where(site < 3, rng.normal(size=1080), np.nan)
-    assert {finding.kind for finding in cp.RegressionCI.validate_data(frame)} == {"missing"}
+    assert {finding.kind for finding in cp.RegressionCI.validate_data(frame)} == {"group", "missing"}
     assert cp.RegressionCI(frame).result("site", "y", ["lab"]).status == "ok"
 
 

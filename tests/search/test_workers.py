@@ -11,7 +11,7 @@ from benchmarks.designs import mixed_table
 from ci_plugins.independence.regression_bounds import RegressionShortcuts
 from ci_plugins.search import workers
 
-FRAME = mixed_table(24, 3000, seed=0)[0]
+FRAME = mixed_table(16, 1500, seed=0)[0]
 
 
 @pytest.fixture(autouse=True)

@@ -112,8 +112,8 @@ class Pairing:
     def robust(self) -> Outcome:
         x, y = self.x, self.y
         if x.clusters is not None:
-            sums, leverage = cluster_sums(x.rows, y.rows, self.leverage, x.clusters), np.zeros(len(x.shares))
-            leverage[x.clusters] = self.leverage
+            sums = cluster_sums(x.rows, y.rows, self.leverage, x.clusters)
+            leverage = np.bincount(x.clusters, self.leverage) / np.bincount(x.clusters)
             log_pvalue, ratio = jackknife_test(sums, self.total, (x.shares + y.shares) / 2, leverage)
             return Outcome(log_pvalue, ratio * self.dof, self.dof)
         if self.dof == 1:

@@ -56,7 +56,7 @@ def test_the_readme_s_command(capsys):
     [command] = re.findall(r"&& ci-plugins (.*)", PAGES[0].read_text())
     assert main(shlex.split(command)) == 0
     assert "party --> vote" in capsys.readouterr().out
-    assert Path("graph.png").exists()
+    assert Path("report.html").exists()
 
 
 def test_the_reference_names_every_option():

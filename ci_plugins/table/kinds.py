@@ -22,6 +22,7 @@ KINDS = {kind.value: kind for kind in Kind} | {"discrete": Kind.CATEGORICAL}
 MOST_WHOLE_LEVELS = 10
 MOST_INFERRED_LEVELS = 100
 MOST_DECLARED_LEVELS = 1000
+_OPEN_CLASS = re.compile(r"\d+ ?(\+|or more)|[<>]=? ?\d+")  # as in 0, 1, 2, 3+
 
 _DATE = re.compile(
     r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][A-Za-z]{3}[- ]\d{2,4})([ T]\d\d?:.*)?"
@@ -144,7 +145,8 @@ def _from_objects(name: Hashable, cells: pd.Series, declared: Kind | None) -> Co
         text_rows = int(np.isin(codes, [code for code, number in enumerate(parsed) if number is None]).sum())
         numbers = len(distinct) - len(text)
         mostly_numbers = numbers >= len(text) and (numbers > 2 or 2 * text_rows < (codes >= 0).sum())
-        if declared is not None or mostly_numbers:
+        are_classes = len(distinct) <= MOST_WHOLE_LEVELS and all(_OPEN_CLASS.fullmatch(str(own)) for own in text)
+        if declared is not None or (mostly_numbers and not are_classes):
             raise DataError(
                 f"Column {name!r} holds {'numbers and ' * (numbers > 0)}the text {listing(text, 3)} "
                 f"({text_rows} rows). If {text[0]!r} means missing, replace it with NaN (command line: "

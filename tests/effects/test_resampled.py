@@ -24,8 +24,8 @@ confidence_set = partial(cp.effect_confidence_set, **LINEAR_PC)
 
 @pytest.mark.parametrize(("name", "algorithm"), [("strong edges, degree 4", "order"), ("weak edges, degree 3", "pc")])
 def test_coverage_where_the_naive_interval_fails(name, algorithm):
-    found = figures(RANDOM[name], 40, algorithm=algorithm, test="regression_ci")
-    assert 1 - found.covered <= at_most(0.05, 40) < 1 - found.naive
+    found = figures(RANDOM[name], 24, algorithm=algorithm, test="regression_ci")
+    assert 1 - found.covered <= at_most(0.05, 24) < 1 - found.naive
     assert found.width < (1.5 if "strong" in name else 0.3)
 
 

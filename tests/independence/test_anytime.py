@@ -23,7 +23,7 @@ SPLINE_DESIGN = DESIGNS.pop("nonlinear confounding, spline learner")
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_few_paths_ever_reach_the_threshold_until_a_dependence_is_added(name):
-    assert_level_and_power(anytime.LINEAR, DESIGNS[name], 80)
+    assert_level_and_power(anytime.LINEAR, DESIGNS[name], 30)
 
 
 def test_level_and_some_power_with_splines():

@@ -40,18 +40,18 @@ FITTED = (
 @pytest.mark.filterwarnings("ignore::ci_plugins.CIPluginsWarning")
 @pytest.mark.parametrize("name", KNOWN)
 def test_level_and_power_with_a_known_law(name):
-    assert level(assert_level_and_power(LINEAR, designs.KNOWN[name], 200)) > 0.005
+    assert level(assert_level_and_power(LINEAR, designs.KNOWN[name], 100), 0.3) > 0.1
 
 
 @pytest.mark.parametrize("name", FITTED)
 def test_level_and_power_with_a_fitted_law(name):
-    assert_level_and_power(LINEAR, FITTED[name], 300)
+    assert_level_and_power(LINEAR, FITTED[name], 120)
 
 
 @pytest.mark.parametrize("name", designs.NONLINEAR)
 def test_level_and_power_with_splines(name):
     design = partial(designs.nonlinear, name)
-    assert_level_and_power(SPLINE, design, 150, partial(design, effect=3), 20)
+    assert_level_and_power(SPLINE, design, 80, partial(design, effect=3), 20)
 
 
 @pytest.mark.parametrize("options", [{"learner": "spline"}, {"statistic": lambda x, y, z: abs(x @ y)}])

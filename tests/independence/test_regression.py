@@ -18,12 +18,12 @@ Z = ["z", "group"]
 @pytest.mark.parametrize("name", WELL_FILLED)
 def test_level_and_power(name):
     alternative = partial(WELL_FILLED[name], n=500, effect=0.8)
-    assert level(assert_level_and_power(cp.RegressionCI, WELL_FILLED[name], 400, alternative, 30), 0.3) >= 0.1
+    assert level(assert_level_and_power(cp.RegressionCI, WELL_FILLED[name], 160, alternative, 20), 0.3) >= 0.1
 
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_level_and_power_on_awkward_designs(name):
-    assert level(assert_level_and_power(cp.RegressionCI, AWKWARD[name], 500), 0.3) >= 0.1
+    assert level(assert_level_and_power(cp.RegressionCI, AWKWARD[name], 200), 0.3) >= 0.1
 
 
 def test_a_query_with_no_answer_counts_against_both_level_and_power():

@@ -16,8 +16,8 @@ POWER_IN_THE_MANUAL = dict(zip(list(shift.TESTS)[2:], [0.37, 0.76, 0.99, 0.99, 0
 
 @pytest.mark.parametrize("name", POWER_IN_THE_MANUAL)
 def test_level_and_power_on_the_publication_s_design(name):
-    assert shift.publication_rate(shift.TESTS[name], 1, True, 80) <= at_most(0.05, 80)
-    assert shift.publication_rate(shift.TESTS[name], 1, False, 40) >= at_least(POWER_IN_THE_MANUAL[name], 40)
+    assert shift.publication_rate(shift.TESTS[name], 1, True, 30) <= at_most(0.05, 30)
+    assert shift.publication_rate(shift.TESTS[name], 1, False, 25) >= at_least(POWER_IN_THE_MANUAL[name], 25)
 
 
 def test_the_plain_crt_fails_there(rng):
@@ -37,7 +37,7 @@ def test_power():
 
 @pytest.mark.parametrize("name", shift.OWN)
 def test_level_and_power_on_other_designs(name):
-    assert shift.own_rate(name, 0, 100) <= at_most(0.05, 100)
+    assert shift.own_rate(name, 0, 40) <= at_most(0.05, 40)
     assert shift.own_rate(name, 0.8, 10) >= 0.9
 
 

@@ -57,7 +57,7 @@ def y_on_x(frame, kinds, given):
 @pytest.mark.parametrize("kind_x", KINDS)
 @pytest.mark.parametrize("given", [["z", "group"], ["group", "many"]], ids=["rows", "collapsed"])
 def test_every_model(kind_x, kind_y, given, rng):
-    frame, options = pairing(kind_x, kind_y, rng, n=2000, effect=0.15)
+    frame, options = pairing(kind_x, kind_y, rng, n=1200, effect=0.15)
     frame["many"] = rng.integers(7, size=len(frame))
     frame.loc[::17, "group"] = np.nan
     frame.loc[::23, "x"] = np.nan

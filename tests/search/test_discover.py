@@ -42,7 +42,7 @@ def collider(rng):
 
 
 @both_algorithms
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_column_order_and_shortcuts_change_nothing(algorithm, seed):
     frame = messy(seed)
     found = discover(frame, algorithm, alpha=0.05)

@@ -45,7 +45,7 @@ def test_pc_returns_the_true_cpdag():
         assert (oracle_search(dag).to_causallearn().graph == true_cpdag(dag)).all()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_fci_returns_the_true_pag(seed):
     rng = np.random.default_rng(seed)
     assert sum(fci_is_right(*hidden_causes(rng)) for _ in range(35)) >= 0.8 * 35

@@ -121,3 +121,7 @@ def test_validate_data_lists_everything_at_once(rng):
         ("missing", "holes"),
         ("error", "when"),
     }
+
+
+def test_an_open_top_class_is_a_label():
+    assert cp.RegressionCI(pd.DataFrame({"children": ["0", "1", "2", "3+"] * 9})).types == {"children": "categorical"}

@@ -116,7 +116,7 @@ def shift(runs=70):
         row(name, level(null, 0.01), power(alternative, 0.01))
 
 
-def monitor(sizes=((3000, 100), (200_000, 5))):
+def monitor(sizes=((3000, 100), (200_000, 15))):
     header("Confounding", *(f"{runs} paths of {n_rows:,} rows" for n_rows, runs in sizes))
     for name in curved.CONFOUNDING:
         rng = np.random.default_rng(SEED)

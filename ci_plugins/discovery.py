@@ -242,6 +242,7 @@ class Discovery:
             self.edges,
             self.untested,
             self.near_misses,
+            {own.name: own.rising_level for own in plan.table.columns if own.rising_level is not None},
         )
 
     def __repr__(self) -> str:

@@ -34,7 +34,10 @@ class View:
         ends = table.positions(highlight)
         if highlight is not None and (len(ends) != 2 or ends[0] == ends[1]):
             raise OptionError(f"highlight must be two different columns, (cause, effect), not {highlight!r}.")
-        texts = [str(shown.get(j, name)) for j, name in enumerate(table.names)]
+        texts = [
+            str(shown.get(j, own.name)) + ("" if own.rising_level is None else f" ({own.rising_level})")
+            for j, own in enumerate(table.columns)
+        ]
         return cls(texts, (ends[0], ends[1]) if ends else None)
 
     def drawing(

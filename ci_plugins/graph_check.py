@@ -72,7 +72,7 @@ def check_graph(frame: Any, graph: Any, *, alpha: float = 0.05, **options: Any) 
     for keyword in sorted(options.keys() & _OF_A_SEARCH):
         raise KeywordError(f"check_graph has no keyword {keyword!r}, since it makes no search. Leave it out.")
     plan = plan_for("check_graph", ["graph"], frame, alpha=alpha, **options)
-    table, dag = plan.table, dag_of(graph, plan.table)
+    table, dag = plan.table, dag_of(graph, plan.table, may_widen=False)
     implications = tested_implications(plan, dag)
     if n_unanswered := sum(own.status != "ok" for own in implications):
         message = f"{n_unanswered} of {len(implications)} implied independences could not be tested. See .untested."

@@ -23,7 +23,7 @@ from ci_plugins.report.methods import Methods
 from ci_plugins.report.page import ColumnFacts, EffectSection, Page, Pair
 from ci_plugins.report.summary import Summary
 from ci_plugins.search.plan import Plan
-from ci_plugins.table import Column, Kind, Sample
+from ci_plugins.table import Column, Kind, Sample, Table
 from ci_plugins.version import __version__
 
 Explain = Callable[[Hashable, Hashable], str]
@@ -46,7 +46,7 @@ def write_report(
     if not isinstance(path, str | PathLike):
         raise OptionError(f"path must be the name of the file to write, such as 'report.html', not {path!r}.")
     check_writable(path)
-    table, edges, view, checked = plan.table, summary.edges, View.of(plan.table, labels), _listed(effects)
+    table, edges, view, checked = plan.table, summary.edges, View.of(plan.table, labels), _listed(effects, plan.table)
     shares = [None] * len(edges) if stability is None else shares_of(edges, stability)
     is_explained = edges.strength.rank(method="first", ascending=False, na_option="bottom") <= _MOST_EXPLAINED
     pairs = [
@@ -64,11 +64,15 @@ def write_report(
         file.write(page.html().encode())
 
 
-def _listed(effects: Any) -> list[EffectSet]:
+def _listed(effects: Any, table: Table) -> list[EffectSet]:
     listed = list(effects) if isinstance(effects, Iterable) else [] if effects is None else [effects]
     for effect in listed:
         if not isinstance(effect, EffectSet):
             raise OptionError(f"effects must hold results of found.effect(cause, effect), not {effect!r}.")
+        theirs = None if effect._main is None else effect._main.study.estimand.table
+        for name in (effect.cause, effect.effect):
+            if name not in table.names or (theirs is not None and theirs[name].essence != table[name].essence):
+                raise OptionError(f"The effect of {effect.cause!r} on {effect.effect!r} is from another table.")
     return listed
 
 
@@ -108,6 +112,7 @@ def _methods(plan: Plan) -> Methods:
         table.n_rows,
         has_missing_cells=bool(table.incomplete),
         corrects_missing=plan.test.runner.correction is not None,
+        roles={"cluster": table.sampling.cluster, "sample_weight": table.sampling.sample_weight},
         is_weighted=table.sampling.weights is not None,
         n_clusters=0 if clusters is None else int(clusters.max()) + 1,
         versions=versions | {name: library.__version__ for name, library in _LIBRARIES.items()},

@@ -111,7 +111,9 @@ class Inputs:
 
 
 def _sheets(arguments: Namespace) -> list[Sheet]:
-    dialect = Dialect(**{option.name: getattr(arguments, option.name) for option in fields(Dialect)})
+    given = {option.name: getattr(arguments, option.name) for option in fields(Dialect)}
+    given["levels"] = parse_levels([word for word in arguments.levels if "=" in word], ())
+    dialect = Dialect(**given)
     sheets = [read_sheet(arguments.table, dialect)]
     if arguments.target:
         sheets.append(read_sheet(arguments.target, replace(dialect, sheet=arguments.target_sheet, format=None)))

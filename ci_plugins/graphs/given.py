@@ -13,10 +13,11 @@ from ci_plugins.graphs.files import read_graph
 from ci_plugins.graphs.stated import Names, key_pairs
 
 
-def dag_of(graph: Any, names: Names) -> nx.DiGraph:
+def dag_of(graph: Any, names: Names, may_widen: bool = True) -> nx.DiGraph:
     """From a DiGraph, (cause, effect) pairs, or dagitty or DOT, as a file or as text.
 
-    Columns go by position, and `latent` nodes by negative numbers.
+    Columns go by position, and `latent` nodes by negative numbers. The indicators of one label become one node with
+    the edges of them all, which is refused if they differ, unless it `may_widen`.
     """
     graph = _as_digraph(graph, names)
     numbers = {
@@ -26,6 +27,20 @@ def dag_of(graph: Any, names: Names) -> nx.DiGraph:
     dag = nx.DiGraph()
     for a, b in graph.edges():  # two indicators of one label, or a column that a pattern matches too, make no loop
         dag.add_edges_from((i, j) for i, j in product(numbers[a], numbers[b]) if a == b or i != j)
+    for node, own in () if may_widen else numbers.items():
+        for side, merged in ((graph.pred, dag.pred), (graph.succ, dag.succ)):
+            theirs = {j for other in side[node] for j in numbers[other]} - set(own)
+            if (
+                len(own) == 1
+                and own[0] in dag
+                and node not in names.names
+                and own[0] >= 0
+                and theirs < set(merged[own[0]])
+            ):
+                raise OptionError(
+                    f"graph gives {node!r} other edges than the rest of {names.names[own[0]]!r}, whose indicators are "
+                    f"checked as one column. Give them the same edges, or declare types={{{node!r}: 'binary'}}."
+                )
     dag.add_nodes_from(j for own in numbers.values() for j in own)
     for cycle in nx.simple_cycles(dag):
         name = {own[0]: node for node, own in numbers.items()} | dict(enumerate(names.names))

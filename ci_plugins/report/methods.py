@@ -35,6 +35,7 @@ class Methods(NamedTuple):
     n_rows: int
     has_missing_cells: bool
     corrects_missing: bool
+    roles: Mapping[str, object]  # the columns of clusters and weights
     is_weighted: bool
     n_clusters: int  # 0 if the rows are not clustered
     versions: Mapping[str, str]
@@ -47,6 +48,7 @@ class Methods(NamedTuple):
         yield "Search", TITLES[search.algorithm]
         yield "Test", self.test_name
         yield from ((name, _option_text(value)) for name, value in self.test_options.items() if value is not None)
+        yield from ((role, str(name)) for role, name in self.roles.items() if name is not None)
         yield "alpha", f"{search.alpha:g}"
         yield "max_depth", "no limit" if search.max_depth is None else str(search.max_depth)
         yield "seed", str(self.seed)

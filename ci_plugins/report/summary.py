@@ -26,6 +26,7 @@ class Summary(NamedTuple):
     edges: pd.DataFrame
     untested: pd.DataFrame
     near_misses: pd.DataFrame
+    rising_levels: Mapping[Hashable, str]
 
     def text(self) -> str:
         shown = self.edges.head(_MOST_EDGES)
@@ -52,9 +53,10 @@ class Summary(NamedTuple):
     def _head(self) -> str:
         search = self.search
         depth = "" if search.max_depth is None else f", max_depth = {search.max_depth}"
+        edges = "1 edge" if len(self.edges) == 1 else f"{len(self.edges)} edges"
         lines = [
             f"{TITLES[search.algorithm]} with {self.test_name}, alpha = {search.alpha:g}{depth}: "
-            f"{len(self.edges)} edges among {len(self.types)} columns, from {self.n_rows:,} rows"
+            f"{edges} among {len(self.types)} columns, from {self.n_rows:,} rows"
         ]
         for kind in sorted(set(self.types.values())):
             names = _first_few((name for name, own in self.types.items() if own == kind), 60)
@@ -66,6 +68,8 @@ class Summary(NamedTuple):
         for kind, words in _SUMMED_UP.items():
             if names := [finding.columns[0] for finding in self.findings if finding.kind == kind]:
                 yield f"{words} in {_first_few(names, 12)}."
+        if self.rising_levels:
+            yield f"signs count towards {_first_few((f'{a} = {b}' for a, b in self.rising_levels.items()), 12)}."
         if len(self.untested):
             pairs = (f"{a} with {b}" for a, b in zip(self.untested.source, self.untested.target))
             yield f"no edge where nothing could be tested (see .untested): {_first_few(pairs, 3)}."

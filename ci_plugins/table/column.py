@@ -61,6 +61,13 @@ class Column:
     def is_label(self) -> bool:
         return self.kind.is_label
 
+    @property
+    def rising_level(self) -> str | None:
+        """The level that a sign counts towards, where that is not plain: for two words other than no and yes."""
+        words = [str(level).casefold() for level in self.ordered_levels]
+        is_plain = len(words) != 2 or are_numbers(self.levels) or words in (["no", "yes"], ["false", "true"])
+        return None if is_plain else str(self.ordered_levels[1])
+
     @lazy
     def missing_rows(self) -> np.ndarray:
         return np.flatnonzero(np.isnan(self.values))

@@ -5,6 +5,7 @@ declared types are known do those become numbers or labels.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -65,7 +66,7 @@ def read_table(
     """
     marks = [missing] if isinstance(missing, str | int | float) else missing
     dialect = Dialect(list(map(str, marks)), sep, decimal, thousands, encoding, skip, skip_under, sheet, format)
-    whole = read_sheet(path_or_file, dialect)
+    whole = read_sheet(path_or_file, replace(dialect, levels=levels) if isinstance(levels, Mapping) else dialect)
     columns = list(whole.cells.columns)
     kinds, refusals = declared_types(types, columns), Refusals()
     used = whole.without(matching(drop, columns))

@@ -1,6 +1,7 @@
 import io
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -39,3 +40,13 @@ def test_a_picture_goes_to_an_open_file(mixed):
     file = io.BytesIO()
     cp.discover(mixed, progress=False).plot(file)
     assert file.getvalue().startswith(b"\x89PNG")
+
+
+def test_a_sign_names_its_level_and_a_report_takes_only_its_own_effects(rng, tmp_path):
+    frame = pd.DataFrame({"salt": rng.normal(size=300), "age": rng.normal(size=300)})
+    frame["bp"] = np.where(frame.salt + rng.normal(size=300) > 0, "high", "low")
+    found = cp.discover(frame, progress=False)
+    assert "signs count towards bp = low" in str(found)
+    assert "bp (low)" in [text.get_text() for text in found.plot().texts]
+    with pytest.raises(cp.CIPluginsError, match="from another table"):
+        found.report(tmp_path / "r.html", effects=[cp.effect_confidence_set(frame.head(99), "salt", "bp", adjust=[])])

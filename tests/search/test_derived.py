@@ -137,3 +137,9 @@ def test_flags_that_exclude_each_other_are_no_label(stem, options, rng):
 def test_numbered_indicators_beside_a_flag_that_groups_them(rng):
     frame = pd.get_dummies(region := rng.integers(1, 10, N)).add_prefix("reg66").assign(south66=region > 6)
     assert len(cp.discover(frame, progress=False).names) == 2
+
+
+def test_a_check_never_widens_one_indicator_s_edges_to_all(regions):
+    edges = [("region_east", "x"), ("region_north", "x"), ("region_east", "y"), ("x", "y")]
+    with pytest.raises(cp.CIPluginsError, match="'region_north' other edges"):
+        cp.check_graph(pd.get_dummies(regions), edges)

@@ -202,3 +202,15 @@ def test_polars_in_other_places(frame):
     assert Table.of(ranked)["town"].levels == tuple(TOWNS.values())
     with pytest.raises(DataError, match="collect"):
         cp.RegressionCI(other.lazy())
+
+
+def test_a_declared_level_is_not_missing(tmp_path):
+    (path := tmp_path / "t.csv").write_text("region,size\nNA,1\nEU,NA\nAS,3\n")
+    frame = cp.read_table(path, levels={"region": ["NA", "EU", "AS"]})
+    assert frame.isna().sum().tolist() == [0, 1]
+
+
+def test_stray_quotes_swallow_no_rows(tmp_path):
+    (path := tmp_path / "t.tsv").write_text('a\tb\n"x\t1\ny\t2\nx"\t3\nz\t4\n')
+    with pytest.raises(DataError, match="Line 2 .* whole rows"):
+        cp.read_table(path)

@@ -51,6 +51,9 @@ def _rows(source: Source, dialect: Dialect, separator: str, strict: bool = True)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
     try:
         for cells in reader:
+            spans_rows = separator == "\t" and dialect.skip + reader.line_num > start
+            if strict and spans_rows and any("\n" in cell and cell.count("\t") >= len(cells) - 1 for cell in cells):
+                raise csv.Error("it takes in whole rows")
             yield Row(start, cells)
             start = dialect.skip + reader.line_num + 1
     except csv.Error as error:

@@ -1,7 +1,8 @@
 """What the user has said about a file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -24,6 +25,7 @@ class Dialect:
     skip_under: int = 0
     sheet: str | None = None
     format: str | None = None
+    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # a declared level is no mark of a missing cell
 
     def __post_init__(self) -> None:
         check_whole("--skip", self.skip, 0)

@@ -57,8 +57,9 @@ def named_cells(file: str, rows: Iterable[Row], dialect: Dialect) -> pd.DataFram
     header = head[n_titles]
     names = [cell.strip() for cell in header.cells]
     names += [""] * (usual_width(body) - len(names))
-    marks, kept = pa.array(dialect.missing_text), []
+    kept = []
     for j, (name, cells) in enumerate(zip(names, _columns(file, header, len(names), chain(body, rows)))):
+        marks = pa.array([mark for mark in dialect.missing_text if mark not in dialect.levels.get(name, ())])
         text = pd.Series(pd.arrays.ArrowStringArray(pc.if_else(pc.is_in(cells, marks), None, cells)), name=name)
         # A spreadsheet leaves empty columns, and pandas and R write row labels, both without a name.
         if name:

@@ -27,7 +27,10 @@ class View:
     highlight: tuple[int, int] | None = None
 
     @classmethod
-    def of(cls, table: Table, labels: Labels, highlight: tuple[Key, Key] | None = None) -> View:
+    def of(
+        cls, table: Table, labels: Labels, highlight: tuple[Key, Key] | None = None, names_levels: bool = True
+    ) -> View:
+        """With `names_levels`, a binary column shows the level that its signs count towards."""
         if labels is not None and not hasattr(labels, "items"):
             raise OptionError(f"labels must be a dict from columns to the names to show, not {labels!r}.")
         shown = {table.position(key): text for key, text in (() if labels is None else labels.items())}
@@ -35,7 +38,7 @@ class View:
         if highlight is not None and (len(ends) != 2 or ends[0] == ends[1]):
             raise OptionError(f"highlight must be two different columns, (cause, effect), not {highlight!r}.")
         texts = [
-            str(shown.get(j, own.name)) + ("" if own.rising_level is None else f" ({own.rising_level})")
+            str(shown.get(j, own.name)) + (f" ({own.rising_level})" if names_levels and own.rising_level else "")
             for j, own in enumerate(table.columns)
         ]
         return cls(texts, (ends[0], ends[1]) if ends else None)

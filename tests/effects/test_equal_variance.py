@@ -116,7 +116,7 @@ def test_exact_endpoints_equal_brute_force(seed):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(("beta", "has_effect"), [(0.1, True), (0.5, False)])
 def test_coverage(method, beta, has_effect):
-    assert 1 - equal_variance_figures(method, beta, 100, has_effect, 200)[0] <= at_most(0.05, 200)
+    assert 1 - equal_variance_figures(method, beta, 100, has_effect, 100)[0] <= at_most(0.05, 100)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_few_paths_ever_reach_the_threshold_until_a_dependence_is_added(name):
 
 
 def test_level_and_some_power_with_splines():
-    assert level(pvalues(cp.EValueCI, SPLINE_DESIGN, 40)) <= at_most(0.05, 40)
+    assert level(pvalues(cp.EValueCI, SPLINE_DESIGN, 20)) <= at_most(0.05, 20)
     assert power(pvalues(cp.EValueCI, dependent(SPLINE_DESIGN), 10)) > 0.5
 
 

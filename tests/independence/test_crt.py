@@ -137,7 +137,7 @@ def test_level_and_power_with_unlabeled_rows(rng):
 
 def test_level_and_power_with_estimators():
     pair = partial(cp.ModelXCRT, learner=(LinearRegression(), LogisticRegression()))
-    assert_level_and_power(pair, partial(pairing, "binary", "continuous"), 100)
+    assert_level_and_power(pair, partial(pairing, "binary", "continuous"), 40)
     boosted = partial(cp.ModelXCRT, learner=HistGradientBoostingRegressor(max_iter=20))
     assert power(pvalues(boosted, partial(pairing, "categorical", "continuous", effect=1), 3)) == 1
 

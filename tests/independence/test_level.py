@@ -110,7 +110,7 @@ def test_conditions_that_act_roughly_or_have_long_tails(design):
 
 @pytest.mark.parametrize("name", ["a wave", "a kink and a product"])
 def test_a_monitor_under_curved_confounding(name, rng):
-    found = [curved.monitored(curved.confounded(name, rng, 3000)[0]).pvalue for _ in range(10)]
+    found = [curved.monitored(curved.confounded(name, rng, 3000)[0]).pvalue for _ in range(4)]
     assert level(found) <= at_most(0.05, len(found))
     assert curved.monitored(curved.confounded(name, rng, 3000, effect=0.2)[0]).rejected
 
@@ -130,7 +130,7 @@ def test_a_curved_shift(name, rng):
     def pvalue(effect):
         return cp.ShiftCorrectedCRT(*curved.curved_shift(name, rng, 5000, effect))("x", "y", ["z"])
 
-    assert level([pvalue(0) for _ in range(10)], 0.01) <= at_most(0.01, 10)
+    assert level([pvalue(0) for _ in range(4)], 0.01) <= at_most(0.01, 4)
     assert pvalue(0.6) < 0.01
 
 

@@ -18,7 +18,8 @@ Z = ["z", "group"]
 @pytest.mark.parametrize("name", WELL_FILLED)
 def test_level_and_power(name):
     alternative = partial(WELL_FILLED[name], n=500, effect=0.8)
-    assert level(assert_level_and_power(cp.RegressionCI, WELL_FILLED[name], 160, alternative, 20), 0.3) >= 0.1
+    runs = 400 if "ordinal × ordinal" in name else 160  # that pairing is conservative, and needs more to show any
+    assert level(assert_level_and_power(cp.RegressionCI, WELL_FILLED[name], runs, alternative, 20), 0.3) >= 0.1
 
 
 @pytest.mark.parametrize("name", AWKWARD)

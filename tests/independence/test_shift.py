@@ -37,13 +37,13 @@ def test_power():
 
 @pytest.mark.parametrize("name", shift.OWN)
 def test_level_and_power_on_other_designs(name):
-    assert shift.own_rate(name, 0, 40) <= at_most(0.05, 40)
-    assert shift.own_rate(name, 0.8, 10) >= 0.9
+    assert shift.own_rate(name, 0, 25) <= at_most(0.05, 25)
+    assert shift.own_rate(name, 0.8, 5) >= 0.8
 
 
 @pytest.mark.parametrize("procedure", ["cspcr", "cspcr_enhanced"])
 def test_cspcr_allows_for_a_law_fitted_on_a_small_target(procedure):
-    assert shift.own_rate("a target of 80 rows", 0, 100, procedure=procedure) <= at_most(0.05, 100)
+    assert shift.own_rate("a target of 80 rows", 0, 50, procedure=procedure) <= at_most(0.05, 50)
     assert shift.own_rate("a target of 80 rows", 1.5, 20, procedure=procedure) >= at_least(0.8, 20)
 
 

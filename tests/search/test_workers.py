@@ -61,7 +61,7 @@ def arrivals(folder):
 def test_any_n_jobs_gives_the_same_results(tmp_path):
     alone = cp.discover(FRAME, "fci", "regression_ci", progress=False)
     shared = cp.discover(FRAME, "fci", travelling(tmp_path, False), n_jobs=2, progress=False)
-    assert 1 <= len(arrivals(tmp_path)) == len(set(arrivals(tmp_path)))
+    assert 1 <= len(arrivals(tmp_path)) <= 8  # one worker may take both copies, and the table then goes out again
     pd.testing.assert_frame_equal(alone.edges, shared.edges)
     alone, shared = (cp.discover(FRAME, "pc", n_jobs=n, progress=False) for n in (1, 2))
     pd.testing.assert_frame_equal(alone.stability(5), shared.stability(5))

@@ -17,7 +17,7 @@ def read_workbook(source: Source, dialect: Dialect) -> Sheet:
                 advice = suggestion(dialect.sheet, book.sheet_names)
                 raise OptionError(f"{source.name} has no sheet {dialect.sheet!r}. {advice}")
             wanted = book.sheet_names if dialect.sheet is None else [dialect.sheet]
-            grids = book.parse(wanted, header=None, dtype=object, na_filter=False)
+            grids = pd.read_excel(book, wanted, header=None, dtype=object, na_filter=False)
     except CalamineError as error:
         raise source.unreadable("a workbook", error) from None
     filled = [name for name, grid in grids.items() if grid.size]

@@ -24,7 +24,7 @@ from benchmarks.regression_speed import replay, tigramite_test
 from benchmarks.timing import best_time, duration, header, row
 from ci_plugins_command import main
 
-PATIENCE = 120
+PATIENCE = 15
 SIZES = {"small": (8, 500), "large": (20, 20_000)}
 TESTS = {
     "`regression_ci`": ("regression_ci", {}),
@@ -40,7 +40,7 @@ def peak_megabytes():
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def measured(call):
+def measured(call, patience=PATIENCE):
     """The time, and the memory that the call adds to a process that has the package loaded."""
 
     def child():
@@ -53,9 +53,9 @@ def measured(call):
     receiver, sender = multiprocessing.Pipe(duplex=False)
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
-    process.join(PATIENCE)
+    process.join(patience)
     process.kill()
-    return receiver.recv() if receiver.poll() else "failed" if process.exitcode else f"over {PATIENCE} s"
+    return receiver.recv() if receiver.poll() else "failed" if process.exitcode else f"over {patience} s"
 
 
 def interfaces(name, options, frame, queries, folder):
@@ -101,10 +101,11 @@ def scale():
         ("Gaussian", (1000, 5000), 0),
         ("mixed", (30, 20_000), 0.5),
         ("mixed", (30, 200_000), 0.5),
+        ("mixed", (30, 1_000_000), 0.5),
     ):
         row(
             f"`discover`, {title}, {shape[0]:,} × {shape[1]:,}",
-            measured(partial(cp.discover, mixed_table(*shape, 1, share)[0], progress=False)),
+            measured(partial(cp.discover, mixed_table(*shape, 1, share)[0], progress=False), 120),
         )
     frame = mixed_table(20, 1_000_000, 1)[0]
     queries = [[j, (j + 1) % 20, (j + 2) % 20, (j + 3) % 20] for j in range(20)]

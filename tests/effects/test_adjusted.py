@@ -233,3 +233,9 @@ def test_an_arm_with_no_event_leaves_room_for_some(rng):
 def test_a_small_random_arm_among_many_columns_overlaps(rng):
     frame = pd.DataFrame(rng.normal(size=(400, 31))).add_prefix("z").rename(columns={"z30": "y"})
     assert effect(frame.assign(x=np.arange(400) < 20), ["z*"]).width < 2
+
+
+@pytest.mark.parametrize(("name", "is_a_group"), [("is_young", True), ("family_plan", True), ("has_y", False)])
+def test_a_flag_names_the_outcome_as_a_whole_word(trial, name, is_a_group):
+    lacks = trial.w > 0
+    assert ("except the" in effect(with_gaps(trial.assign(**{name: lacks}), "y", lacks)).rows) == is_a_group

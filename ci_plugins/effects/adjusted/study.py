@@ -140,9 +140,8 @@ class Study:
 def _is_flag(label: Column, column: Column) -> bool:
     """Only its name can tell a flag of missing cells from a group, such as the men, that cannot have the column."""
     name = str(label.name).casefold()
-    return len(label.levels) == 2 and bool(
-        _OF_A_FLAG.search(name) or f"{column.name}_".casefold() in name or f"_{column.name}".casefold() in name
-    )
+    names_the_column = f"_{column.name}_".casefold() in f"_{name}_"  # as a whole word: "is_young" does not name "y"
+    return len(label.levels) == 2 and (names_the_column or _OF_A_FLAG.search(name) is not None)
 
 
 def _within(column: Column, is_seen: np.ndarray) -> Column:

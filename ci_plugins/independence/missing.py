@@ -15,6 +15,7 @@ import numpy as np
 
 from ci_plugins.errors import listing
 from ci_plugins.independence.result import CIResult
+from ci_plugins.independence.shift.weights import effective_size
 from ci_plugins.models.completeness import Completeness, Support, support
 from ci_plugins.models.imputation import completed
 from ci_plugins.models.stepwise import Terms
@@ -65,9 +66,8 @@ class MissingCorrection:
             if causes := self.causes(j):
                 chances, is_thin = self._support((j,))
                 weights = np.delete(1 / chances, self.table.columns[j].missing_rows)
-                if is_thin.mean() > _MOST_THIN_SHARE or weights.mean() ** 2 < _LEAST_EFFECTIVE_SHARE * np.mean(
-                    weights**2
-                ):
+                is_uneven = effective_size(weights) < _LEAST_EFFECTIVE_SHARE * len(weights)
+                if is_thin.mean() > _MOST_THIN_SHARE or is_uneven:
                     name, names = self.table.names[j], sorted((self.table.names[k] for k in causes), key=str)
                     message = (
                         f"Column {name!r} is almost always missing at some values of {listing(names, 3)}. No weighting "
@@ -105,4 +105,4 @@ class MissingCorrection:
 
 
 def _effective_share(sample: Sample) -> float:
-    return 1.0 if sample.weights is None else 1 / float(np.mean(sample.weights**2))
+    return effective_size(sample.weights_or_ones) / sample.n

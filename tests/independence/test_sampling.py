@@ -264,3 +264,13 @@ def test_copies_on_other_rows_and_keys_keep_the_sampling(schools):
     assert test.on_rows(rows)("x", "y") == pytest.approx(cp.ModelXCRT(schools.iloc[rows], **ROLES)("x", "y"), rel=1e-4)
     others = (schools.assign(weight=schools.weight**2), schools.assign(group=schools.group // 2))
     assert len({test._identity((0, 1)), *(cp.ModelXCRT(own, **ROLES)._identity((0, 1)) for own in others)}) == 3
+
+
+def test_the_correction_ignores_a_weighted_answer_that_is_only_noisier(rng):
+    frame = sampling.collider(rng, 4000)
+    runner = cp.ModelXCRT(frame).runner
+    query = runner.canonical([0, 2, 1])
+    plain = runner.result(list(query))
+    weighted = runner.correction._weighted_test((1,)).runner.result(list(query))
+    assert weighted.log_pvalue > plain.log_pvalue
+    assert runner.correction.corrected(query, plain) is plain

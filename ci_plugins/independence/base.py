@@ -39,7 +39,7 @@ class IndependenceTest(CIT_Base):
     """
 
     method: str
-    arithmetic_version: ClassVar[int] = 3  # raise it whenever answers change, to retire cached ones
+    arithmetic_version: ClassVar[int] = 4  # raise it whenever answers change, to retire cached ones
     gives_e_values: ClassVar[bool] = False  # in each result's `log_e_value`
     speaks_of_its_table: ClassVar[bool] = True  # and not of another population
     agrees_with_scores: ClassVar[bool] = (

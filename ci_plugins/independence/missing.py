@@ -16,7 +16,7 @@ import numpy as np
 from ci_plugins.errors import listing
 from ci_plugins.independence.result import CIResult
 from ci_plugins.independence.shift.weights import effective_size
-from ci_plugins.models.completeness import Completeness, Support, support
+from ci_plugins.models.completeness import Completeness, Support, support, telling_rows
 from ci_plugins.models.imputation import completed
 from ci_plugins.models.stepwise import Terms
 from ci_plugins.numerics.lazy import lazy
@@ -48,11 +48,14 @@ class MissingCorrection:
         causes = {k for j in self.gappy.intersection(positions) for k in self.causes(j)} - set(positions[2:])
         return bool(causes - set(positions[:2])) or len(causes) == 2
 
+    def may_separate(self, positions: Positions, alpha: float) -> bool:
+        """A corrected p-value is the plain one or the weighted one, and the weighted test may know a shortcut."""
+        return self.applies(positions) and self._weighted(positions).runner.separates(np.array([positions]), alpha)[0]
+
     def corrected(self, positions: Positions, plain: CIResult) -> CIResult:
         """The weighted answer, where it has clearly less evidence than the plain one."""
         if positions not in self._results:
-            gaps = tuple(sorted(self.gappy.intersection(positions)))
-            test = self._tests.get(gaps, lambda: self._weighted_test(gaps))
+            test = self._weighted(positions)
             weighted = test.runner.result(list(positions))
             share = _effective_share(Sample(test.table, positions)) / _effective_share(Sample(self.table, positions))
             has_fallen = weighted.statistic - weighted.dof < _LEAST_FALL * share * (plain.statistic - plain.dof)
@@ -78,8 +81,10 @@ class MissingCorrection:
     def causes(self, j: int) -> list[int]:
         """The columns that clearly go with column j's being missing."""
         if j not in self._causes:
-            others = [k for k in range(len(self._order)) if self._order[k] != j]
-            self._causes[j] = [self._order[k] for k in self._model.predictors(self._flags((j,)), others)]
+            others, flags = [k for k in range(len(self._order)) if self._order[k] != j], self._flags((j,))
+            rows = telling_rows(flags, self._lots)
+            model = self._model if rows is None else self._model_on(rows)
+            self._causes[j] = [self._order[k] for k in model.predictors(flags if rows is None else flags[rows], others)]
         return self._causes[j]
 
     @lazy
@@ -88,20 +93,43 @@ class MissingCorrection:
 
     @lazy
     def _model(self) -> Completeness:
-        sample = Sample(self.table)
-        columns = [completed(self.table)[j] for j in self._order]
-        return Completeness([Terms.of(column) for column in columns], sample.weights_or_ones, sample.clusters)
+        return self._model_on(None)
+
+    @lazy
+    def _lots(self) -> np.ndarray:
+        return Sample(self.table).uniforms([2])[0]
+
+    def _model_on(self, rows: np.ndarray | None) -> Completeness:
+        sample = Sample(self.table if rows is None else self.table.take(rows))
+        terms = [Terms.of(completed(self.table)[j].take(rows)) for j in self._order]
+        return Completeness(terms, sample.weights_or_ones, sample.clusters)
 
     def _flags(self, gaps: Positions) -> np.ndarray:
         return 1.0 * np.isin(np.arange(self.table.n_rows), Sample(self.table, gaps).row_numbers)
+
+    def _telling(self, positions: Positions) -> Positions:
+        """The columns with gaps, less any that lacks only rows that another lacks. They decide the weights."""
+        lacking: dict[int, np.ndarray] = {}
+        gaps = [j for j in self._order if j in self.gappy and j in positions]
+        for j in sorted(gaps, key=lambda j: -len(self.table.columns[j].missing_rows)):
+            column = self.table.columns[j]
+            if not any(is_lacking[column.missing_rows].all() for is_lacking in lacking.values()):
+                lacking[j] = np.isnan(column.values)
+        return tuple(lacking)
 
     def _support(self, gaps: Positions) -> Support:
         causes = sorted({self._order.index(k) for j in gaps for k in self.causes(j)})
         return self._supports.get(gaps, lambda: support(self._model.chances(self._flags(gaps), causes)))
 
-    def _weighted_test(self, gaps: Positions) -> Any:
-        weights = Sample(self.table).weights_or_ones / self._support(gaps).chances
-        return self.on_table(self.table.sampled(replace(self.table.sampling, weights=weights)))
+    def _weighted(self, positions: Positions) -> Any:
+        def build() -> Any:
+            weights = Sample(self.table).weights_or_ones / self._support(gaps).chances
+            test = self.on_table(self.table.sampled(replace(self.table.sampling, weights=weights)))
+            test.runner.corrects_missing = False
+            return test
+
+        gaps = self._telling(positions)
+        return self._tests.get(gaps, build)
 
 
 def _effective_share(sample: Sample) -> float:

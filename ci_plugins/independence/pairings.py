@@ -80,7 +80,7 @@ def bent(fits: Fits, j: int, given: Conditions, plain: Contrasts, refines: bool)
     None for a label without an order, whose indicators already hold every function of it.
     """
     column = fits.table.columns[j]
-    if column.kind.is_unordered or len(column.levels) == 2:
+    if column.is_unordered_or_binary:
         return None
 
     def compute() -> Fit:
@@ -144,7 +144,7 @@ class CurvedPairings:
         if not self.given.z:
             return
         x, y = self.plain
-        modifiers, dof = SPLINE.smoother(self.fits, self.given).modifiers, len(x.rows) * len(y.rows)
+        modifiers, dof = SPLINE.smoother(self.fits, self.given).smoother.modifiers, len(x.rows) * len(y.rows)
         if 0 < len(modifiers) * dof <= _MOST_MODIFIED:
             scale = _MOST_GAIN_FROM_SCALE * self.given.sample.n**2 / LEAST_OF_MODEL
             for modifier, total in zip(modifiers, _modified_totals(x.rows, y.rows, modifiers).tolist()):

@@ -109,19 +109,18 @@ class Runner:
         least, is_exact = np.zeros(len(queries)), np.zeros(len(queries), dtype=bool)
         least[regular], is_exact[regular] = self.accelerator.screen(queries[regular], geometry.take(regular))
         separated = least > alpha
-        still_open = np.flatnonzero(regular & ~is_exact & ~separated)
-        still_open = still_open[
-            np.lexsort(queries[still_open].T)
-        ]  # queries with one set share fits, so they go together
+        gappy = list(self.correction.gappy) if self.correction else []
+        has_gaps: Any = np.isin(queries, gappy).any(axis=1) if gappy else np.zeros(len(queries), dtype=bool)
+        still_open = np.flatnonzero(regular & ~separated & (has_gaps | ~is_exact))
+        still_open = still_open[np.lexsort(queries[still_open].T)]  # queries with one set share fits
         if not regular.all():
             separated[~regular] = self.pvalues(queries[~regular]) > alpha[~regular]
-        cases = zip(queries[still_open].tolist(), records[still_open].tolist(), np.log(alpha[still_open]).tolist())
-        separated[still_open] = [self._exceeds(row, Geometry.of_one(record), bar) for row, record, bar in cases]
-        if self.correction is not None:
-            has_gaps = np.isin(queries, list(self.correction.gappy)).any(axis=1)
-            for i in np.flatnonzero(regular & ~separated & has_gaps):
-                if self.correction.applies(tuple(row := queries[i].tolist())):
-                    separated[i] = self.search_result(row).pvalue > alpha[i]
+        cases = zip(*(part[still_open].tolist() for part in (queries, records, alpha, is_exact, has_gaps)))
+        separated[still_open] = [
+            (not is_screened and self._exceeds(row, Geometry.of_one(record), math.log(bar)))
+            or (is_gappy and self._exceeds_once_corrected(row, bar))
+            for row, record, bar, is_screened, is_gappy in cases
+        ]
         return separated
 
     def faults_of(self, queries: np.ndarray) -> dict[int, str]:
@@ -205,6 +204,10 @@ class Runner:
         if math.isnan(known.low):
             self._report(positions, self.cache.results[positions].status)
         return known.low > log_alpha
+
+    def _exceeds_once_corrected(self, row: list[int], alpha: float) -> bool:
+        assert self.correction is not None
+        return self.correction.may_separate(self.canonical(row), alpha) and self.search_result(row).pvalue > alpha
 
     def _evaluate(self, query: Query) -> CIResult:
         result = self.test._answer_without_fit(query) or self.test._answer(query)

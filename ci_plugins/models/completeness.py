@@ -11,6 +11,7 @@ from ci_plugins.numerics.groups import group_sums
 
 _FALSE_COLUMNS = 0.05  # the number that chance may let into a model
 _MOST_PREDICTORS = 8
+_CONTROLS_PER_CASE, _LEAST_CONTROLS = 4, 2000
 
 
 class Support(NamedTuple):
@@ -24,6 +25,16 @@ def support(chances: np.ndarray, expected: np.ndarray | None = None) -> Support:
     counts = np.cumsum((chances if expected is None else expected)[order])
     floor = max(float(chances[order[min(int(np.searchsorted(counts, 1.0)), len(order) - 1)]]), 1e-300)
     return Support(np.maximum(chances, floor), chances < floor / 2)
+
+
+def telling_rows(flags: np.ndarray, lots: np.ndarray) -> np.ndarray | None:
+    """The rows with the rarer flag, and by lot enough of the others. None if that would leave out few.
+
+    As in a case-control study, the same columns go with the flag there, and nearly as clearly.
+    """
+    is_rare = flags == (flags.mean() < 0.5)
+    share = max(_CONTROLS_PER_CASE * is_rare.sum(), _LEAST_CONTROLS) / np.count_nonzero(~is_rare)
+    return np.flatnonzero(is_rare | (lots < share)) if share < 0.5 else None
 
 
 class Completeness:

@@ -5,13 +5,15 @@ as the rows grow, and linear data pay next to nothing.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import combinations, combinations_with_replacement, islice
 
 import numpy as np
-from scipy.interpolate import BSpline
 
 from ci_plugins.models.features import Features, design_matrix
 from ci_plugins.models.grids import is_clear_gain
+from ci_plugins.numerics.b_splines import fill_b_splines, place_knots
+from ci_plugins.numerics.compiled import Kernel
 from ci_plugins.numerics.projector import trusted_basis
 from ci_plugins.table import Column
 
@@ -44,37 +46,64 @@ class Curves:
         slopes: np.ndarray | None = None,
         with_pairs: bool = True,
     ) -> None:
-        (n_knots, degree, most), rows = _TIERS[tier], features[1:]
-        self.low, self.high = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
-        smooth = np.flatnonzero(((rows > self.low) & (rows < self.high)).any(axis=1)).tolist()
-        self.directions = np.eye(len(features))[[1 + j for j in smooth] if n_knots else []]
-        if with_pairs and tier >= PAIRS_TIER and len(smooth) <= _MOST_PAIRED:
-            pairs = [one + sign * other for one, other in combinations(self.directions, 2) for sign in (-1, 1)]
-            self.directions = np.vstack([self.directions, *pairs])
-        self.splines = [_spline_basis(values, n_knots) for values in self.directions @ features]
+        (n_knots, degree, most), smooth = _TIERS[tier], tuple(np.flatnonzero(_is_number(features[1:])).tolist())
+        self.products = _products(tuple(owner), smooth, degree, most)
+        self.directions = _directions(len(features), smooth if n_knots else (), with_pairs and tier >= PAIRS_TIER)
+        counts = [n_knots] * len(self.directions)
         if slopes is not None and owner:
-            self.directions = np.vstack([self.directions, slopes])
-            self.splines.append(_spline_basis(slopes @ features, max(n_knots, _LEAST_INDEX_KNOTS)))
-        self.products = [(j, j) for j in smooth if degree] + _interactions(owner, smooth, degree, most)
-        self.width = len(features) + len(self.products) + sum(spline.c.shape[1] for spline in self.splines)
+            self.directions = np.concatenate([self.directions, slopes[None]])
+            counts.append(max(n_knots, _LEAST_INDEX_KNOTS))
+        self.counts, self.knots = np.array(counts, np.int64), np.empty((len(counts), max(counts, default=0) + 6))
+        place_knots(np.sort(self.directions @ features), self.counts, self.knots)
+        self.width = len(features) + len(self.products) + sum(self.counts.tolist()) + len(counts)
 
     def fits(self, n_rows: float) -> bool:
         return self.width * _ROWS_PER_FEATURE <= n_rows
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        expanded, at = np.empty((self.width, features.shape[1])), len(features)
-        expanded[:at] = features
-        clipped = np.minimum(np.maximum(features[1:], -_CLIP), _CLIP)
-        for term in self.products:
-            factors = features[1:] if len(term) == 2 else clipped
-            np.multiply(factors[term[0]], factors[term[1]], out=expanded[at])
-            for j in term[2:]:
-                expanded[at] *= factors[j]
-            at += 1
-        for spline, values in zip(self.splines, self.directions @ features):
-            expanded[at : at + spline.c.shape[1]] = spline(np.clip(values, spline.t[0], spline.t[-1])).T
-            at += spline.c.shape[1]
+        expanded = np.zeros((self.width, features.shape[1]))
+        expanded[: len(features)] = features
+        _fill_products(expanded, len(features), self.products)
+        splines = expanded[len(features) + len(self.products) :]
+        fill_b_splines(self.directions @ features, self.counts, self.knots, splines)
         return expanded
+
+
+def has_pairs(features: np.ndarray) -> bool:
+    """Would `with_pairs` add anything?"""
+    return 2 <= int(_is_number(features[1:]).sum()) <= _MOST_PAIRED
+
+
+def _is_number(rows: np.ndarray) -> np.ndarray:
+    """Does each row have more than two values?"""
+    return ((rows > rows.min(axis=1, keepdims=True)) & (rows < rows.max(axis=1, keepdims=True))).any(axis=1)
+
+
+@lru_cache(maxsize=1024)
+def _directions(width: int, smooth: tuple[int, ...], with_pairs: bool) -> np.ndarray:
+    own = np.eye(width)[[1 + j for j in smooth]]
+    pairs = combinations(own, 2) if with_pairs and len(smooth) <= _MOST_PAIRED else ()
+    return np.vstack([own, *(one + sign * other for one, other in pairs for sign in (-1, 1))])
+
+
+@lru_cache(maxsize=1024)
+def _products(owner: tuple[int, ...], smooth: tuple[int, ...], degree: int, most: int) -> np.ndarray:
+    """The features to multiply, by their rows, padded with the intercept's."""
+    terms = [(j, j) for j in smooth if degree] + _interactions(owner, smooth, degree, most)
+    padded = [[1 + j for j in term] + [0] * (degree + 1 - len(term)) for term in terms]
+    return np.array(padded, np.int64).reshape(len(terms), degree + 1)
+
+
+@Kernel
+def _fill_products(expanded: np.ndarray, at: int, products: np.ndarray) -> None:
+    for k in range(len(products)):
+        out, reach = expanded[at + k], _CLIP if products[k, 2] else np.inf
+        for i in range(len(out)):
+            out[i] = 1.0
+        for j in products[k]:
+            row = expanded[j]
+            for i in range(len(out) if j else 0):
+                out[i] *= min(max(row[i], -reach), reach)
 
 
 def gains_clearly(present: np.ndarray, further: np.ndarray, residuals: np.ndarray) -> bool:
@@ -89,21 +118,7 @@ def is_clear(explained: np.ndarray, n_added: int, n_spare: float) -> bool:
     return n_added > 0 and is_clear_gain(float(n_spare * explained.sum()), float(n_added * len(explained)), _CLEAR)
 
 
-def _spline_basis(values: np.ndarray, n_knots: int) -> BSpline:
-    """Cubic B-splines, with knots halfway between even steps and quantiles: tails get some, and so do crowds."""
-    ordered = np.sort(values)
-    quantiles = ordered[np.linspace(0, len(values) - 1, n_knots).astype(int)]
-    knots = (quantiles + np.linspace(quantiles[0], quantiles[-1], n_knots)) / 2
-    if ordered[-1] - ordered[0] > 4 * _CLIP * np.mean(
-        np.abs(values - values.mean())
-    ):  # even steps would all be in a tail
-        knots = np.unique(quantiles)
-    knots[-1] += 1e-9
-    padded = np.concatenate([knots[:1].repeat(3), knots, knots[-1:].repeat(3)])
-    return BSpline.construct_fast(padded, np.eye(len(knots) + 2)[:, 1:].copy(), 3)
-
-
-def _interactions(owner: Sequence[int], smooth: list[int], highest: int, room: int) -> list[tuple[int, ...]]:
+def _interactions(owner: Sequence[int], smooth: Sequence[int], highest: int, room: int) -> list[tuple[int, ...]]:
     """A degree enters whole or not at all, but for pairs."""
     found: list[tuple[int, ...]] = []
     for degree in range(2, highest + 1):
@@ -134,7 +149,7 @@ def quadratic_matrix(columns: Sequence[Column], n_rows: int, most: int) -> tuple
     return matrix, len(linear)
 
 
-def _is_interaction(term: tuple[int, ...], owner: Sequence[int], smooth: list[int]) -> bool:
+def _is_interaction(term: tuple[int, ...], owner: Sequence[int], smooth: Sequence[int]) -> bool:
     """It joins several columns, and takes at most one indicator from each label."""
     labels = [owner[j] for j in term if j not in smooth]
     return len({owner[j] for j in term}) > 1 and len(labels) == len(set(labels))

@@ -1,5 +1,6 @@
 """The likelihood of one column of a table given others, with each fit started from the next smaller one."""
 
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,10 @@ from ci_plugins.models.design import distinct_rows
 from ci_plugins.models.families import FAMILIES, Family, Multinomial
 from ci_plugins.models.margins import match_margins
 from ci_plugins.models.regression import Regression
-from ci_plugins.numerics.store import FitStore
+from ci_plugins.numerics.store import FitStore, Value
 from ci_plugins.table import Sample, Table
+
+_PARTS_OF_A_QUERY = 6  # a smoother and two ends, with the usual curves and with rich ones
 
 
 def likelihood(j: int, given: Conditions) -> Family:
@@ -50,6 +53,12 @@ class Fits:
         self.bases: FitStore = FitStore(8 << 20)
         self.ends: FitStore = FitStore(max(48 << 20, 200 * table.n_rows))
         self._regressions: FitStore[Regression] = FitStore(64 << 20)
+
+    def unweighted(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """What weights do not change. The last query's is kept, for a retest that corrects for missing cells."""
+        if not self.table.incomplete:
+            return compute()
+        return self.table.derived.setdefault("unweighted", FitStore(0, _PARTS_OF_A_QUERY)).get(key, compute)
 
     def regression(self, j: int, given: Conditions) -> Regression:
         """It starts from the fit without its last predictor, so its digits do not depend on what ran before."""

@@ -167,13 +167,13 @@ def correct(
 def refine(
     residuals: np.ndarray,
     observed: np.ndarray,
+    linear: np.ndarray,
     smooth: tuple[np.ndarray, np.ndarray, np.ndarray],
-    n_linear: int,
     grids: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     depth_of_index: int,
     leverage: np.ndarray,
 ) -> tuple[np.ndarray, float]:
-    """Correct each row of a smooth fit's residuals in place.
+    """Correct each row of a smooth fit's residuals in place. `linear` holds those of its linear part.
 
     Return the leverage with the cells' mean share, and the most variance taken out of a row, over what is left.
     """
@@ -182,7 +182,7 @@ def refine(
         if _variance(observed[k], observed.shape[1] - 1.0) >= _LEAST_EVENTS:
             before = _variance(residuals[k], 0.0)
             _refine_one(
-                residuals[k], observed[k], smooth, n_linear, grids, depth_of_index, leverage, 1 / len(residuals)
+                residuals[k], observed[k], linear[k], smooth, grids, depth_of_index, leverage, 1 / len(residuals)
             )
             roughness = max(roughness, before / (_variance(residuals[k], 0.0) + _EXACT_FIT) - 1)
     return leverage, roughness
@@ -192,8 +192,8 @@ def refine(
 def _refine_one(
     left: np.ndarray,
     observed: np.ndarray,
+    linear: np.ndarray,
     smooth: tuple[np.ndarray, np.ndarray, np.ndarray],
-    n_linear: int,
     grids: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     depth_of_index: int,
     leverage: np.ndarray,
@@ -210,11 +210,7 @@ def _refine_one(
     own_cells, index = np.empty((n_indices, depth_of_index + 1)), np.empty(n_rows)
     for g in range(n_indices):
         for i in range(n_rows):
-            index[i] = left[i] if g else observed[i]
-        if g == 0:
-            project_out(index, basis[:n_linear], smooth[1], smooth[2])
-        for i in range(n_rows):
-            index[i] = observed[i] - index[i]
+            index[i] = observed[i] - (left[i] if g else linear[i])
         index_keys(index, depth_of_index, own_keys[g])
         count_cells(own_keys[g], depth_of_index, own_shares[g], own_cells[g])
     used, sums = np.zeros(n_indices + len(keys), np.int64), np.empty(max(shares.shape[1], 2 << depth_of_index))

@@ -13,15 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ci_plugins.models.clustering import cluster_leverage
 from ci_plugins.models.features import TANGLED, indicators
 from ci_plugins.models.grids import Grids, index_depth, is_clear_gain, project_out, refine
 from ci_plugins.models.shapes import Shape, label_bins
 from ci_plugins.numerics.compiled import Kernel
-from ci_plugins.numerics.groups import group_sums
 from ci_plugins.numerics.lazy import lazy
-from ci_plugins.numerics.projector import trusted_basis, trusted_whitening
-from ci_plugins.table import Column, Sample
+from ci_plugins.numerics.projector import trusted_basis
+from ci_plugins.table import Column
 
 _ROWS_PER_GROUP = 40  # with so many, the labels' every combination gets its own mean
 _SPLINES = (0, 4, 4, 4, 3, 2)  # for each of so many numbers, beside its line and its square. The grids do the rest
@@ -29,6 +27,7 @@ _MOST_PRODUCTS = 300
 _MOST_RICH = 250
 _MOST_CELLS = 80_000_000  # features times rows
 _MOST_LEVELS_IN_PRODUCTS = 6
+_LEAST_TO_SHARE_A_PASS = 5  # rows, below which a matrix product is the slower
 _FREE_SHARE = 0.01  # curves that spend less of the rows than this cost no power, and always stay
 _HINT_OF_CURVES = 0.7  # otherwise they stay if their gain's normal score is past this
 
@@ -43,13 +42,14 @@ class Number(NamedTuple):
 class Fit(NamedTuple):
     residuals: np.ndarray
     leverage: np.ndarray
+    n_used: int  # rows of the basis
     roughness: float = 0.0  # the variance that the grids took out, over what is left
 
 
 class Smoother:
     """One that `is_rich` has many more curves, for when the grids show that the usual ones fall short.
 
-    `lines` are further features, which get no curves. The `sample` gives any weights and clusters.
+    `lines` are further features, which get no curves.
     """
 
     def __init__(
@@ -60,10 +60,8 @@ class Smoother:
         is_rich: bool = False,
         rows_per_feature: int = 6,
         lines: Sequence[np.ndarray] = (),
-        sample: Sample | None = None,
     ) -> None:
         self.labels, self.numbers, self.n_rows = labels, numbers, n_rows
-        self.weights, self.clusters = (None, None) if sample is None else (sample.weights, sample.clusters)
         self.groups, self.group_shares, ungrouped = _groups(labels, n_rows)
         self._has_all_labels = not ungrouped
         self._has_index = len(labels) + len(numbers) > 1 and not lines  # a grid along the fit would bend them
@@ -92,51 +90,17 @@ class Smoother:
 
     def fit(self, observed: np.ndarray, refines: bool = True, keeps_curves: bool = False) -> Fit:
         """Of responses that are each about 1 in size, or are indicators."""
-        n_kept = len(self.basis) if keeps_curves else self.n_linear
-        residuals, n_used = _smooth_fit(observed, self.basis, n_kept, self.groups, self.group_shares)
+        linear, curved, is_worth_it = _smooth_fit(observed, self.basis, self.n_linear, self.groups, self.group_shares)
+        residuals, n_used = (curved, len(self.basis)) if is_worth_it or keeps_curves else (linear, self.n_linear)
         if n_used not in self._leverages:
             self._leverages[n_used] = _leverage(self.basis[:n_used], self.groups, self.group_shares)
         leverage = self._leverages[n_used]
         if refines and (self.numbers or not self._has_all_labels):
             depth = index_depth(self.n_rows) if self._has_index else 0
             smooth = (self.basis[:n_used], self.groups, self.group_shares)
-            fit = Fit(residuals, *refine(residuals, observed, smooth, self.n_linear, self._grids, depth, leverage))
-        else:
-            fit = Fit(residuals, leverage)
-        return fit if self.weights is None and self.clusters is None else self._as_sampled(fit, n_used)
-
-    def _as_sampled(self, fit: Fit, n_used: int) -> Fit:
-        """Weights refit the smooth part, which turns the sample's means into the population's."""
-        residuals, leverage = fit.residuals, fit.leverage
-        if self.weights is not None:
-            means, whitening = self._under_weights
-            totals = np.maximum(np.bincount(self.groups, self.weights), 1e-300)
-            residuals = residuals - (group_sums(residuals * self.weights, self.groups) / totals)[:, self.groups]
-            slopes = (residuals * self.weights) @ self.basis.T @ whitening.T @ whitening
-            residuals += (slopes @ means)[:, self.groups] - slopes @ self.basis
-            leverage = np.minimum(leverage * self.weights, np.maximum(leverage, 0.5))
-        if self.clusters is not None:
-            leverage = np.maximum(leverage, self._cluster_leverages[n_used])
-        return Fit(residuals, leverage, fit.roughness)
-
-    @lazy
-    def _under_weights(self) -> tuple[np.ndarray, np.ndarray]:
-        """The basis' weighted mean in each group, and the whitening of what is left of it."""
-        assert self.weights is not None
-        weighted, totals = self.basis * self.weights, np.maximum(np.bincount(self.groups, self.weights), 1e-300)
-        means = group_sums(weighted, self.groups) / totals
-        return means, trusted_whitening(weighted @ self.basis.T - means * totals @ means.T, 1.0, 0)[0]
-
-    @lazy
-    def _cluster_leverages(self) -> dict[int, np.ndarray]:
-        """With the linear part of the basis, and with all of it."""
-        assert self.clusters is not None
-        cells, counts = np.unique(self.clusters * len(self.group_shares) + self.groups, return_counts=True)
-        clusters, groups = np.divmod(cells, len(self.group_shares))
-        of_groups = np.bincount(clusters, counts**2 * self.group_shares[groups]) / np.bincount(self.clusters)
-        linear = of_groups[self.clusters] + cluster_leverage(self.basis[: self.n_linear], None, self.clusters)
-        curved = linear + cluster_leverage(self.basis[self.n_linear :], None, self.clusters)
-        return {self.n_linear: linear, len(self.basis): curved}
+            leverage, roughness = refine(residuals, observed, linear, smooth, self._grids, depth, leverage)
+            return Fit(residuals, leverage, n_used, roughness)
+        return Fit(residuals, leverage, n_used)
 
     @lazy
     def modifiers(self) -> np.ndarray:
@@ -264,25 +228,34 @@ def natural_splines(values: np.ndarray, low: float, high: float, out: np.ndarray
 @Kernel
 def _smooth_fit(
     observed: np.ndarray, basis: np.ndarray, n_linear: int, groups: np.ndarray, group_shares: np.ndarray
-) -> tuple[np.ndarray, int]:
-    """The residuals, and how many rows of the basis were used: the linear ones, or all."""
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The residuals on the linear rows of the basis and on all, and whether the curves are worth their rows."""
     linear, n_rows, gain = observed.copy(), observed.shape[1], 0.0
+    _project_all(linear, basis[:n_linear], groups, group_shares)
+    curved, n_curves = linear.copy(), len(basis) - n_linear
+    _project_all(curved, basis[n_linear:], groups, group_shares[:0])
+    if n_curves < _FREE_SHARE * n_rows:
+        return linear, curved, True
     for k in range(len(linear)):
-        project_out(linear[k], basis[:n_linear], groups, group_shares)
-    if len(basis) == n_linear:
-        return linear, n_linear
-    curved = linear.copy()
-    for k in range(len(linear)):
-        project_out(curved[k], basis[n_linear:], groups, group_shares[:0])
         before, after = 1e-300, 0.0
         for i in range(n_rows):
             before += linear[k, i] ** 2
             after += curved[k, i] ** 2
         gain += (1 - after / before) * (n_rows - n_linear - len(group_shares))
-    n_curves = len(basis) - n_linear
-    if n_curves < _FREE_SHARE * n_rows or is_clear_gain(gain, float(n_curves * len(linear)), _HINT_OF_CURVES):
-        return curved, len(basis)
-    return linear, n_linear
+    return linear, curved, is_clear_gain(gain, float(n_curves * len(linear)), _HINT_OF_CURVES)
+
+
+@Kernel.inner
+def _project_all(rows: np.ndarray, basis: np.ndarray, groups: np.ndarray, group_shares: np.ndarray) -> None:
+    """In place. Many rows share one pass over the basis."""
+    n_alone = len(basis) if min(len(rows), len(basis)) < _LEAST_TO_SHARE_A_PASS else 0
+    for k in range(len(rows)):
+        project_out(rows[k], basis[:n_alone], groups, group_shares)
+    if n_alone < len(basis):
+        fitted = np.dot(np.dot(rows, basis.T), basis)
+        for k in range(len(rows)):
+            for i in range(rows.shape[1]):
+                rows[k, i] -= fitted[k, i]
 
 
 @Kernel

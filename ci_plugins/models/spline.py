@@ -14,8 +14,9 @@ from ci_plugins.models.fits import Fits
 from ci_plugins.models.learner import Learner, Predict, Residuals
 from ci_plugins.models.linear import Linear
 from ci_plugins.models.regression import Regression
+from ci_plugins.models.sampled_smoother import SampledSmoother
 from ci_plugins.models.shapes import Shape, standard_moments
-from ci_plugins.models.smoother import Number, Smoother
+from ci_plugins.models.smoother import Fit, Number, Smoother
 from ci_plugins.table import Sample
 
 _RAW_IS_CLOSER = 0.85  # in the share of the variance that the conditions leave
@@ -72,7 +73,7 @@ class Spline(Learner):
 
         curves = Curves(features, owner, tier, slopes) if tier else None
         present = curves(features) if curves else features
-        if n_rows < _GROWTH * checked_at or n_classes == 1:
+        if n_rows < _GROWTH * checked_at or n_classes == 1 or not owner:
             return fit(curves, present)
         checked_at, observed = n_rows, indicators(response, n_classes)[1:] if n_classes else response[None]
         fitted = fit(curves, present)
@@ -88,26 +89,16 @@ class Spline(Learner):
         return fitted
 
     def contrasts(self, fits: Fits, j: int, given: Conditions) -> Residuals:
-        """Independence is the same under any monotone recoding, so a skewed number may enter as its normal scores."""
-        column = given.sample.column(j)
-        if column.kind.is_unordered or len(column.levels) == 2:
-            fit = self.smoother(fits, given).fit(observed := response_rows(column))
-            return Residuals(fit.residuals, fit.leverage, observed - fit.residuals, roughness=fit.roughness)
-        smoother, shape = self.smoother(fits, given), shape_of(fits, given.sample, j)
-        observed = shape.smooth[None]
-        if shape.is_skewed and given.z and not column.is_label:
-            raw = column.encoded[None] / column.encoded.std()
-            of_scores, of_raw = smoother.fit(np.vstack([observed, raw]), refines=False).residuals
-            if (
-                of_raw @ of_raw < _RAW_IS_CLOSER * (of_scores @ of_scores)
-                and standard_moments(of_raw)[1] < _LIGHT_TAILS
-            ):
-                observed = raw  # the skew came from the conditions
-        fit = smoother.fit(observed)
-        return Residuals(fit.residuals, fit.leverage, roughness=fit.roughness)
+        observed, fit = fits.unweighted((j, given.key), lambda: _recoded_fit(fits, j, given))
+        fit, column = self.smoother(fits, given).adjusted(fit), fits.table.columns[j]
+        shares = observed - fit.residuals if column.is_unordered_or_binary else None
+        return Residuals(fit.residuals, fit.leverage, shares, roughness=fit.roughness)
 
-    def smoother(self, fits: Fits, given: Conditions) -> Smoother:
-        return fits.bases.get(given.key, lambda: _smoother(fits, given))
+    def smoother(self, fits: Fits, given: Conditions) -> SampledSmoother:
+        def build() -> SampledSmoother:
+            return SampledSmoother(fits.unweighted(given.key, lambda: _smoother(fits, given)), given.sample)
+
+        return fits.bases.get(given.key, build)
 
     def _fit(self, fits: Fits, j: int, given: Conditions, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fit = self.smoother(fits, given).fit(observed)
@@ -121,6 +112,21 @@ def shape_of(fits: Fits, sample: Sample, j: int) -> Shape:
     return fits.shapes.get((j, sample.gaps), lambda: Shape.of(sample.column(j).encoded))
 
 
+def _recoded_fit(fits: Fits, j: int, given: Conditions) -> tuple[np.ndarray, Fit]:
+    """Independence is the same under any monotone recoding, so a skewed number may enter as its normal scores."""
+    column, smoother = given.sample.column(j), SPLINE.smoother(fits, given).smoother
+    if column.is_unordered_or_binary:
+        return (observed := response_rows(column)), smoother.fit(observed)
+    shape = shape_of(fits, given.sample, j)
+    observed = shape.smooth[None]
+    if shape.is_skewed and given.z and not column.is_label:
+        raw = column.encoded[None] / column.encoded.std()
+        of_scores, of_raw = smoother.fit(np.vstack([observed, raw]), refines=False).residuals
+        if of_raw @ of_raw < _RAW_IS_CLOSER * (of_scores @ of_scores) and standard_moments(of_raw)[1] < _LIGHT_TAILS:
+            observed = raw  # the skew came from the conditions
+    return observed, smoother.fit(observed)
+
+
 def _smoother(fits: Fits, given: Conditions) -> Smoother:
     given = given._replace(z=tuple(sorted(given.z, key=lambda j: fits.table.columns[j].essence)))
     sample, coarse = given.sample, _too_coarse_to_bend(fits, given)
@@ -130,13 +136,13 @@ def _smoother(fits: Fits, given: Conditions) -> Smoother:
     lines = [row for j in coarse for row in response_rows(sample.column(j))]
     if sample.n_units >= _CLUSTERS_PER_CURVE * 2 * len(lines):
         lines += [shape_of(fits, sample, j).smooth ** 2 for j in coarse if not sample.column(j).is_label]
-    smoother = Smoother(labels, numbers, sample.n, given.is_rich, lines=lines, sample=sample)
+    smoother = Smoother(labels, numbers, sample.n, given.is_rich, lines=lines)
     if given.delicate or smoother.is_tangled:  # a small difference of columns then counts as a number of its own
         matrix, is_number = given.matrix(), given.features.is_number
         if untangling := Untangling.fit(matrix, is_number):
             differences = untangling(matrix)[untangling.transform.diagonal() != 1]
             numbers += [Number(values, Shape.of(values)) for values in differences]
-            return Smoother(labels, numbers, sample.n, given.is_rich, lines=lines, sample=sample)
+            return Smoother(labels, numbers, sample.n, given.is_rich, lines=lines)
     return smoother
 
 

@@ -1,27 +1,29 @@
 """Least squares on some rows, carried over to others."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
+from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.projector import Projector
 
 
-class Extrapolation(NamedTuple):
-    projector: Projector
-    others: np.ndarray  # its basis on the other rows
+class Extrapolation:
+    """`others` makes the same features on the other rows. A fit that is passed over never needs them."""
 
-    @classmethod
-    def of(cls, fitted: np.ndarray, others: np.ndarray, weights: np.ndarray | None = None) -> "Extrapolation":
-        """From the same features on both sets of rows."""
-        projector = Projector.of(fitted, weights)
-        return cls(projector, projector.basis_on(others))
+    def __init__(self, fitted: np.ndarray, others: Callable[[], np.ndarray], weights: np.ndarray | None = None) -> None:
+        self.projector, self._make_others = Projector.of(fitted, weights), others
+        self.nbytes = 2 * fitted.nbytes
+
+    @lazy
+    def _others(self) -> np.ndarray:
+        return self._make_others()
 
     def predictions(self, responses: np.ndarray) -> np.ndarray:
-        return self.projector.coefficients(responses) @ self.others
+        return self.projector.coefficients(responses) @ self.projector.onward @ self._others
 
     def coefficients_for(self, weights: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
         """Each fitted row's coefficient in a doubly robust estimate: `contrasts` times the other rows'
         predictions, plus `weights` times the residuals.
         """
-        return self.projector.carried(weights, contrasts @ self.others.T)
+        return self.projector.carried(weights, contrasts @ self._others.T @ self.projector.onward.T)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from ci_plugins.numerics.compiled import Kernel
@@ -74,11 +75,12 @@ class Projector:
         """Orthonormal rows that span what `features` add."""
         return self.extended(features).basis[self.rank :]
 
-    def basis_on(self, other_features: np.ndarray) -> np.ndarray:
-        """The basis on other rows. Where these rows leave that open, the smallest coefficients decide."""
+    @lazy
+    def onward(self) -> np.ndarray:
+        """From other rows' features to the basis there. Where that is open, the smallest coefficients decide."""
         unit = np.where(self.lengths > 0, self.lengths, 1.0)
         scaled, open_directions = self.transform * unit, np.linalg.qr((self.redundant * unit).T)[0]
-        return (scaled - scaled @ open_directions @ open_directions.T) / unit @ other_features
+        return (scaled - scaled @ open_directions @ open_directions.T) / unit
 
     def coefficients(self, responses: np.ndarray) -> np.ndarray:
         """On the basis."""
@@ -115,10 +117,17 @@ def trusted_basis(features: np.ndarray, n_first: int = 0) -> tuple[np.ndarray, i
     the least share of a unit variance that one of them adds.
 
     For features of size about 1 that are only there to approximate: it leaves out what would need a second round.
+    It overwrites them.
     """
     whitening, from_first = trusted_whitening(features @ features.T, features.shape[1], n_first)
     largest = float(np.abs(whitening[:from_first]).max(initial=1e-9))
-    return whitening @ features, from_first, largest**-2 / features.shape[1]
+    least_share = largest**-2 / features.shape[1]
+    if len(whitening) < len(features):
+        is_kept = whitening.any(axis=0)
+        whitening, features = whitening[:, is_kept], features[is_kept]
+    if not len(features):
+        return features, 0, least_share
+    return dtrmm(1.0, whitening.T, features.T, side=1, overwrite_b=1).T, from_first, least_share
 
 
 @Kernel

@@ -12,16 +12,16 @@ _BYTES_PER_ENTRY = 400
 
 
 class FitStore(Generic[Value]):
-    """Keep the most recently used values, up to a number of bytes. A copy starts empty."""
+    """Keep the `least` most recently used values, and more up to a number of bytes. A copy starts empty."""
 
-    def __init__(self, most_bytes: int = 128 << 20) -> None:
-        self.most_bytes = most_bytes
+    def __init__(self, most_bytes: int = 128 << 20, least: int = 1) -> None:
+        self.most_bytes, self.least = most_bytes, least
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._bytes = 0
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.most_bytes,)
+        return type(self), (self.most_bytes, self.least)
 
     def peek(self, key: Hashable) -> Value | None:
         entry = self._entries.get(key)
@@ -38,7 +38,7 @@ class FitStore(Generic[Value]):
         with self._lock:
             self._bytes += 0 if key in self._entries else size
             self._entries[key] = value, size
-            while self._bytes > self.most_bytes and len(self._entries) > 1:
+            while self._bytes > self.most_bytes and len(self._entries) > self.least:
                 self._bytes -= self._entries.popitem(last=False)[1][1]
         return value
 

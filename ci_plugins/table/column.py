@@ -135,6 +135,11 @@ class Column:
     def level_counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=self.n_distinct + 1)[1:]
 
+    @property
+    def is_unordered_or_binary(self) -> bool:
+        """Its indicators then hold every function of it, and it has no ranks to use."""
+        return self.kind.is_unordered or len(self.levels) == 2
+
     def take(self, rows: np.ndarray | slice | None) -> Column:
         """The column on some rows, with the same levels. None stands for all rows."""
         return self if rows is None else replace(self, values=self.values[rows])

@@ -11,6 +11,7 @@ from sklearn.linear_model import Ridge
 
 import ci_plugins as cp
 from benchmarks import anytime, crt_designs
+from benchmarks.designs import mixed_table
 from benchmarks.nulls import dependent, level, pairing, power, pvalues
 from ci_plugins.errors import DataError, LawError, OptionError, StorageError
 from tests.rates import assert_level_and_power, at_most
@@ -213,3 +214,20 @@ def test_select_is_e_bh_over_all_pairs(rng):
         }
         told_apart |= {name for name, rival in rivals.items() if rival != expected}
     assert told_apart == rivals.keys()
+
+
+def test_queries_that_share_an_end_answer_as_they_would_alone():
+    frame = mixed_table(5, 700, seed=2)[0]
+    frame.iloc[::9, 2] = np.nan
+    queries = [(0, 1, [4]), (0, 2, [4]), (0, 3, [4]), (1, 3, [4]), (0, 1, [3]), (0, 1, [])]
+    together = cp.EValueCI(frame)
+    assert [together.result(*own) for own in queries] == [cp.EValueCI(frame).result(*own) for own in queries]
+
+
+def test_a_table_in_its_order_gives_the_monitor_s_path():
+    frame = mixed_table(4, 700, seed=2, label_share=0)[0]
+    monitor = cp.SequentialTest("v0", "v1", ["v2"]).update(frame)
+    assert monitor.log_e_value != 0
+    assert cp.EValueCI(frame, shuffle=False).result("v0", "v1", ["v2"]).log_e_value == pytest.approx(
+        monitor.log_e_value
+    )

@@ -271,6 +271,6 @@ def test_the_correction_ignores_a_weighted_answer_that_is_only_noisier(rng):
     runner = cp.ModelXCRT(frame).runner
     query = runner.canonical([0, 2, 1])
     plain = runner.result(list(query))
-    weighted = runner.correction._weighted_test((1,)).runner.result(list(query))
+    weighted = runner.correction._weighted(query).runner.result(list(query))
     assert weighted.log_pvalue > plain.log_pvalue
     assert runner.correction.corrected(query, plain) is plain

@@ -21,7 +21,7 @@ def test_the_smooth_part_is_least_squares_on_natural_splines_and_products(rng):
         design.append(spline(inside) + spline(inside, 1) * (shape.smooth - inside)[:, None])
     expected = sm.OLS(y, np.column_stack(design)).fit()
     smoother = Smoother(Table.of(pd.DataFrame({"site": site})).columns, list(map(Number, (a, b), shapes)), 800)
-    residuals, leverage, _ = smoother.fit(y[None], refines=False)
+    residuals, leverage, *_ = smoother.fit(y[None], refines=False)
     assert residuals[0] == pytest.approx(expected.resid, abs=1e-6)
     assert leverage == pytest.approx(expected.get_influence().hat_matrix_diag, abs=1e-6)
 

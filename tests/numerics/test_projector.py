@@ -20,7 +20,7 @@ def test_against_numpy_s_least_squares(seed, rank, n_redundant, is_weighted):
     assert projector.rank == rank == pytest.approx(projector.leverage.sum())
     assert projector.residuals(response) == pytest.approx(response - slopes @ features, abs=1e-7)
     others *= lengths[:, None]
-    assert projector.coefficients(response)[0] @ projector.basis_on(others) == pytest.approx(slopes @ others, rel=1e-5)
+    assert projector.coefficients(response)[0] @ projector.onward @ others == pytest.approx(slopes @ others, rel=1e-5)
 
 
 @pytest.mark.parametrize("size", [1e-3, 1e-6, 1e-9])

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from ci_plugins.independence.accelerator import Accelerator
+from ci_plugins.independence.anytime.fitted_bet import ResidualBet, SharedEnd
 from ci_plugins.independence.anytime.process import EProcess, Recipe
 from ci_plugins.independence.base import register
 from ci_plugins.independence.model_x import ModelXTest
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import Bounds, CIResult
+from ci_plugins.numerics.store import FitStore
 
 _PAUSES = 128 * 2 ** np.arange(30)
 
@@ -49,7 +51,7 @@ class EValueCI(ModelXTest):
         super().__init__(data, laws, unlabeled, learner, n_resamples, missing, **common)
         self.shuffle = bool(shuffle)
         self._with_a_law = Recipe(self.learner_with_a_law, form, n_resamples, self.seed)
-        self._without = Recipe(self.learner, "outcome", n_resamples, self.seed)
+        self._ends: FitStore[SharedEnd] = FitStore(64 << 20)
 
     def _accelerator(self) -> Accelerator:
         return _EarlyStop(self)
@@ -62,13 +64,15 @@ class EValueCI(ModelXTest):
         known = self.known.find(query.positions)
         positions = (known.x, known.y, *query.z) if known else query.positions
         cells = np.array([query.column(j).values for j in positions])
+        # Under fitted laws, the queries with one set of conditions take the rows in one order, and so share fits.
+        generator = query.generator() if known else query.sample.generator(self.seed, query.z)
+        order = generator.permutation(query.n) if self.shuffle else np.arange(query.n)
+        law, recipe = known.law if known else None, self._with_a_law
         if known:
             cells[0] = known.values
-        order = query.generator().permutation(query.n) if self.shuffle else np.arange(query.n)
-        law = known.law if known else None
-        unlabeled = [self._unlabeled_cells(j, query) for j in positions[:2]]
-        recipe = self._with_a_law if known else self._without
-        bets = recipe.bets([self.table.columns[j].kind for j in positions], law, unlabeled)
+            bets = recipe.bets([self.table.columns[j].kind for j in positions], law, [])
+        else:
+            bets = [ResidualBet([self._end(j, query, order) for j in positions[:2]])]
         process = EProcess(bets, self.n_resamples)
         # The same pieces whatever `enough` is, so that an early stop sees the very same digits.
         for rows in np.split(order, _PAUSES[query.n > _PAUSES]):
@@ -78,6 +82,14 @@ class EValueCI(ModelXTest):
         path = process.log_path
         how = f"known law, exact; {recipe.form} form" if known else "fitted law, approximate; residual products"
         return CIResult.of(process.log_peak, -process.log_peak, 0, len(path), f"anytime-valid, {how}", float(path[-1]))
+
+    def _end(self, j: int, query: Query, order: np.ndarray) -> SharedEnd:
+        def build() -> SharedEnd:
+            columns = query.sample.columns((j, *query.z))
+            cells = np.array([column.values[order] for column in columns])
+            return SharedEnd([own.kind for own in columns], self.learner, self._unlabeled_cells(j, query), cells)
+
+        return self._ends.get((j, query.z, query.sample.gaps), build)
 
     def _unlabeled_cells(self, j: int, query: Query) -> np.ndarray | None:
         rows = self.unlabeled_rows(j, query)

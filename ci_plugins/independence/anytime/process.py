@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ci_plugins.errors import OptionError, check_choice, check_whole
-from ci_plugins.independence.anytime.fitted_bet import ResidualBet
+from ci_plugins.independence.anytime.fitted_bet import End, ResidualBet
 from ci_plugins.independence.anytime.history import History
 from ci_plugins.independence.anytime.known_bets import Bet, OutcomeBet, WaldBet
 from ci_plugins.models.learner import Learner
@@ -39,7 +39,7 @@ class Recipe:
         self, kinds: Sequence[Kind | None], law: RowLaw | None, unlabeled: Sequence[np.ndarray | None]
     ) -> list[Bet]:
         if law is None:
-            return [ResidualBet(kinds, self.learner, unlabeled)]
+            return [ResidualBet([End([kinds[j], *kinds[2:]], self.learner, unlabeled[j]) for j in (0, 1)])]
         kinds = [Kind.CATEGORICAL if isinstance(law, FiniteLaw) else Kind.CONTINUOUS, *kinds[1:]]
         outcome, wald = OutcomeBet(kinds, self.learner, self.n_resamples, self.seed), WaldBet(kinds, law, self.seed)
         forms: dict[str, list[Bet]] = {"outcome": [outcome], "wald": [wald], "both": [outcome, wald]}

@@ -69,7 +69,7 @@ def cspcr(
     weights, n_source = shifted.weights, len(shifted.source)
     target, source = known_laws or fitted_laws(shifted)
     outcome = shifted.responses(shifted.y)[0]
-    on_z = Extrapolation.of(shifted.z_features[1], shifted.z_features[0], weights)
+    on_z = Extrapolation(shifted.z_features[1], lambda: shifted.z_features[0], weights)
     if ranking.score:
         outcome = shifted.both.columns[shifted.y].take(shifted.source).numbers()[None]
 

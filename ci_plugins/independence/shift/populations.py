@@ -1,6 +1,6 @@
 """The source and the target side by side, and what one query needs from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from ci_plugins.errors import DataError, listing
 from ci_plugins.independence.shift.weights import Weights, check_weights, effective_size, find_weights
 from ci_plugins.models.balance import balance
 from ci_plugins.models.clustering import n_independent
-from ci_plugins.models.curves import PAIRS_TIER, QUADRATIC_TIER, TOP_TIER, Curves, is_clear, quadratic_matrix
+from ci_plugins.models.curves import PAIRS_TIER, QUADRATIC_TIER, TOP_TIER, Curves, has_pairs, is_clear, quadratic_matrix
 from ci_plugins.models.features import Features, response_rows
 from ci_plugins.numerics.extrapolation import Extrapolation
 from ci_plugins.numerics.store import FitStore
@@ -19,6 +19,7 @@ from ci_plugins.table import Column, Positions, Sample, Table
 
 _LEAST_ROWS = 10
 _ROWS_PER_FEATURE = 4
+_BYTES_PER_ROW = 24_000  # room for the tiers of curves that every query tries, at 500 features each
 
 
 class Populations:
@@ -44,7 +45,7 @@ class Populations:
             )
         self.given_weights = check_weights(weights, source.n_rows)
         self.seed = seed
-        self.store: FitStore = FitStore()
+        self.store: FitStore = FitStore(min(max(_BYTES_PER_ROW * len(self.source), 128 << 20), 2 << 30))
 
     @cached_property
     def weights(self) -> Weights:
@@ -110,26 +111,24 @@ class ShiftQuery:
         else:
             responses, weights = np.vstack([self.responses(self.x)[0], self.responses(self.y)[0]]), self.weights
         key = ("z", self.z, self.anchored, self.gaps)
-        quadratic = self.populations.store.get(key, lambda: Extrapolation.of(*self.z_features, weights))
-        return self._climbed(quadratic, key, self.z, lambda: self.z_features, responses)
+        own, others = self.z_features
+        quadratic = self.populations.store.get(key, lambda: Extrapolation(own, lambda: others, weights))
+        return self._climbed(quadratic, key, self.z, self.z_features, responses)
 
     def on_shared(self, responses: np.ndarray) -> Extrapolation:
         """Regression on all shared columns in the source: linear if that predicts best, and else with curves."""
         shared, n_source, key = self.populations.shared, len(self.source), ("shared", self.gaps)
         n_linear = 1 + len(Features.of([self.both.columns[j] for j in shared]).owner)
 
-        def features() -> list[np.ndarray]:
-            return np.split(
-                self._quadratic(shared, np.append(self.source, self.target), n_source)[0], [n_source], axis=1
-            )
-
-        def both_kinds() -> tuple[Extrapolation, ...]:
-            own, others = features()
+        def both_kinds() -> tuple[tuple[np.ndarray, ...], tuple[Extrapolation, ...]]:
+            features = self._quadratic(shared, np.append(self.source, self.target), n_source)[0]
+            own, others = np.split(features, [n_source], axis=1)
             weights, widths = self.sampled(self.source), sorted({n_linear, len(own)})
-            return tuple(Extrapolation.of(own[:width], others[:width], weights) for width in widths)
+            kinds = tuple(Extrapolation(own[:width], others[:width].view, weights) for width in widths)
+            return (own[:n_linear], others[:n_linear]), kinds
 
-        kinds = self.populations.store.get(key, both_kinds)
-        if (curved := self._climbed(kinds[-1], key, shared, features, responses)) is not kinds[-1]:
+        linear, kinds = self.populations.store.get(key, both_kinds)
+        if (curved := self._climbed(kinds[-1], key, shared, linear, responses)) is not kinds[-1]:
             return curved
         return min(kinds, key=lambda kind: np.sum(kind.projector.held_out_residuals(responses) ** 2))
 
@@ -138,7 +137,7 @@ class ShiftQuery:
         fit: Extrapolation,
         key: tuple[Any, ...],
         positions: Sequence[int],
-        features: Callable[[], Sequence[np.ndarray]],
+        features: Sequence[np.ndarray],
         responses: np.ndarray,
     ) -> Extrapolation:
         """Go up the tiers of curves from a quadratic `fit`, while one of the next two clearly gains.
@@ -147,14 +146,12 @@ class ShiftQuery:
         """
         owner, weights = Features.of([self.both.columns[j] for j in positions]).owner, fit.projector.weights
 
+        own, others = (part[: 1 + len(owner)] for part in features)
+
         def of_tier(tier: int, with_pairs: bool) -> Extrapolation | None:
-            own, others = (part[: 1 + len(owner)] for part in features())
             curves = Curves(own, owner, tier, with_pairs=with_pairs)
-            return (
-                Extrapolation.of(curves(own), curves(others), weights)
-                if curves.fits(min(own.shape[1], self._most_units(positions)))
-                else None
-            )
+            has_room = curves.fits(min(own.shape[1], self._most_units(positions)))
+            return Extrapolation(curves(own), partial(curves, others), weights) if has_room else None
 
         def unexplained(candidate: Extrapolation) -> np.ndarray:
             return np.average(candidate.projector.residuals(responses) ** 2, axis=1, weights=weights) + 1e-300
@@ -163,8 +160,9 @@ class ShiftQuery:
             return np.average(np.sum(candidate.projector.held_out_residuals(responses) ** 2, axis=0), weights=weights)
 
         n_fitted, reached = responses.shape[1] if weights is None else effective_size(weights), QUADRATIC_TIER
+        is_paired = has_pairs(own)
         steps = [(tier, False) for tier in range(QUADRATIC_TIER + 1, TOP_TIER + 1)]
-        steps += [(tier, True) for tier in range(PAIRS_TIER, TOP_TIER + 1)]  # last, since they cost much power
+        steps += [(tier, True) for tier in range(PAIRS_TIER, TOP_TIER + 1) if is_paired]  # last: they cost power
         for step in steps if owner else ():
             if not reached <= (tier := step[0]) <= reached + 2:
                 continue

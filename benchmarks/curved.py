@@ -1,4 +1,4 @@
-"""Smooth curved confounding on long tables: the monitor under a fitted law, and the shift test."""
+"""Curved confounding, for the monitor under a fitted law and the shift test, and jumps, for the CRT."""
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,13 @@ def confounded(name, rng, n, effect=0.0, is_binary=False):
     x = CONFOUNDING[name](z) + rng.normal(size=n)
     y = CONFOUNDING[name](z) + effect * x
     return table(x, rng.random(n) < expit(y) if is_binary else y + rng.normal(size=n), z), {}
+
+
+def shared_jumps(rng, n, n_jumps):
+    """x and y jump at the same thresholds of z, by four times their noise."""
+    z = rng.normal(size=(n, 1))
+    mean = 2.0 * (z > [0.3, -0.8, 1.1][:n_jumps]) @ [1, 1, -1][:n_jumps]
+    return table(*(mean + 0.5 * rng.normal(size=(2, n))), z), {}
 
 
 def monitored(frame, **options):

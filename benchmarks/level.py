@@ -105,6 +105,13 @@ def powers(runs=700):
         row(len(designs), name, ours.mean(), theirs.mean(), *ends)
 
 
+def jumps(runs=1000):
+    header("Thresholds at which both columns jump", "200 rows", "1,000", "5,000")
+    for n_jumps in (1, 3):
+        designs = (partial(curved.shared_jumps, n=n, n_jumps=n_jumps) for n in (200, 1000, 5000))
+        row(n_jumps, *(level(pvalues(cp.ModelXCRT, design, runs, SEED)) for design in designs))
+
+
 def shift(runs=70):
     header("Curved shift and outcome, 10,000 rows", "Level at 0.01", "Power at 0.01")
     for name in curved.SHIFTS:
@@ -128,7 +135,7 @@ def monitor(sizes=((3000, 100), (200_000, 15))):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for table in (real, separations, pairings, false_discoveries, powers, shift, monitor):
+    for table in (real, separations, pairings, false_discoveries, powers, jumps, shift, monitor):
         if table.__name__ in (sys.argv[2:] or [table.__name__]):
             table(*sys.argv[1:2] * (table is real))
             print()

@@ -103,6 +103,11 @@ class Smoother:
         return Fit(residuals, leverage, n_used)
 
     @lazy
+    def orders(self) -> list[np.ndarray]:
+        """Of the rows, by each number."""
+        return [np.argsort(number.raw) for number in self.numbers]
+
+    @lazy
     def modifiers(self) -> np.ndarray:
         """Each number, and each level of a label that has few, as rows of mean 0 and length 1."""
         rows = np.array(self._factors).reshape(-1, self.n_rows)

@@ -17,6 +17,7 @@ from ci_plugins.models.regression import Regression
 from ci_plugins.models.sampled_smoother import SampledSmoother
 from ci_plugins.models.shapes import Shape, standard_moments
 from ci_plugins.models.smoother import Fit, Number, Smoother
+from ci_plugins.models.steps import without_steps
 from ci_plugins.table import Sample
 
 _RAW_IS_CLOSER = 0.85  # in the share of the variance that the conditions leave
@@ -113,18 +114,23 @@ def shape_of(fits: Fits, sample: Sample, j: int) -> Shape:
 
 
 def _recoded_fit(fits: Fits, j: int, given: Conditions) -> tuple[np.ndarray, Fit]:
+    smoother = SPLINE.smoother(fits, given).smoother
+    observed = _recoded(fits, j, given, smoother)
+    return observed, smoother.fit(without_steps(smoother, observed) if given.is_rich else observed)
+
+
+def _recoded(fits: Fits, j: int, given: Conditions, smoother: Smoother) -> np.ndarray:
     """Independence is the same under any monotone recoding, so a skewed number may enter as its normal scores."""
-    column, smoother = given.sample.column(j), SPLINE.smoother(fits, given).smoother
+    column = given.sample.column(j)
     if column.is_unordered_or_binary:
-        return (observed := response_rows(column)), smoother.fit(observed)
+        return response_rows(column)
     shape = shape_of(fits, given.sample, j)
-    observed = shape.smooth[None]
     if shape.is_skewed and given.z and not column.is_label:
-        raw = column.encoded[None] / column.encoded.std()
-        of_scores, of_raw = smoother.fit(np.vstack([observed, raw]), refines=False).residuals
+        raw = column.encoded / column.encoded.std()
+        of_scores, of_raw = smoother.fit(np.array([shape.smooth, raw]), refines=False).residuals
         if of_raw @ of_raw < _RAW_IS_CLOSER * (of_scores @ of_scores) and standard_moments(of_raw)[1] < _LIGHT_TAILS:
-            observed = raw  # the skew came from the conditions
-    return observed, smoother.fit(observed)
+            return raw[None]  # the skew came from the conditions
+    return shape.smooth[None]
 
 
 def _smoother(fits: Fits, given: Conditions) -> Smoother:

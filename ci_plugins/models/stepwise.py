@@ -17,6 +17,7 @@ from ci_plugins.models.features import response_rows
 from ci_plugins.models.regression import Regression
 from ci_plugins.models.shapes import Shape
 from ci_plugins.models.smoother import natural_splines
+from ci_plugins.models.steps import best_step
 from ci_plugins.numerics.groups import group_sums
 from ci_plugins.numerics.projector import Projector, trusted_basis
 from ci_plugins.table import Column
@@ -155,10 +156,10 @@ class Stepwise:
             size = sizes[np.argmax(totals - 3 * sizes)]
             blocks.append(own[:size])
             pvalues.append(chdtrc(sizes, totals).min())
-        steps = [_step(own, scores[-1:]) for own in self.terms if own.order is not None]
+        steps = [best_step(own.linear[0], own.order, scores[-1:], 0.03) for own in self.terms if own.order is not None]
         for statistic, row in sorted(steps, key=lambda step: -round(step[0], 6))[:2]:
             blocks.append(standardised(row[None]))
-            pvalues.append(_PLACES_OF_A_STEP * chdtrc(1, statistic))
+            pvalues.append(_PLACES_OF_A_STEP * chdtrc(1, statistic / _LEFT_OF_A_STEP))
         squares = [own[:1] for own in curved[:_MOST_SQUARES]]
         partners = np.vstack([factors, *squares, self.features[self.n_linear :][-20:]])
         of_products = np.max([_squares(partners * own, factors) for own in scores], axis=0)
@@ -170,16 +171,6 @@ class Stepwise:
         n_tried = 3 * len(curved) + len(along) + of_products.size // 2 + 1
         order = np.argsort(pvalues, kind="stable")[:_N_CHECKED]
         return (blocks[k] for k in order if pvalues[k] < 3 * _bar(n_tried)), n_tried
-
-
-def _step(terms: Terms, scores: np.ndarray) -> tuple[float, np.ndarray]:
-    """The threshold in a number that best splits the scores, as at an age of retirement, with its squared z-score."""
-    values, ordered = terms.linear[0, terms.order], scores[:, terms.order]
-    shares = np.arange(1, len(values)) / len(values)
-    is_cut = (np.diff(values) > 0) & (np.abs(shares - 0.5) < 0.47)
-    variances = shares * (1 - shares) * np.sum(scores**2, axis=1, keepdims=True) + 1e-300
-    statistics = (np.cumsum(ordered, axis=1)[:, :-1] ** 2 / variances).max(axis=0) * is_cut / _LEFT_OF_A_STEP
-    return float(statistics.max()), 1.0 * (terms.linear[0] > values[statistics.round(9).argmax()])
 
 
 def _bar(n_tried: int) -> float:

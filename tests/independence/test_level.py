@@ -211,3 +211,8 @@ def test_the_shift_test_under_a_bend_along_a_difference(rng):
 
     tests = [cp.ShiftCorrectedCRT(population(0), population(0.3).drop(columns="y")) for _ in range(6)]
     assert level([test("x", "y", ["a", "b"]) for test in tests], 0.01) <= at_most(0.01, 6)
+
+
+def test_a_jump_that_both_columns_share():
+    design = partial(curved.shared_jumps, n=1000, n_jumps=3)
+    assert_level_and_power(cp.ModelXCRT, design, 200)

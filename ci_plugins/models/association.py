@@ -9,18 +9,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.isotonic import isotonic_regression
 
+from ci_plugins.models.grids import BITS
 from ci_plugins.models.shapes import Shape
 from ci_plugins.models.stepwise import Stepwise, Terms
+from ci_plugins.numerics.b_splines import b_splines
+from ci_plugins.numerics.groups import group_sums
 from ci_plugins.numerics.projector import Projector
 from ci_plugins.table import Column, Kind
 
 _CURVE_BLOCKS = (2, 8)  # a number's leading curves that may enter together
+_N_KNOTS, _LEAST_FINE_GAIN = 32, 0.05  # for a fast wave, and the share of the residuals that it must explain
+_AGAINST = 1.25  # standard errors. One wild cell can make up about 1
 _MOST_PRODUCTS = 30  # of two columns
 _STRICTNESS = 20  # beside the bar for an adjustment set, where a needless curve is harmless. Here it may cost a sign.
 _LEAST_SPARE_ROWS = 3
@@ -39,6 +44,8 @@ class Variable(NamedTuple):
 
     terms: Terms
     is_ordered: bool
+    bins: np.ndarray | None = None  # of a number, by rank
+    raw: np.ndarray | None = None  # of a skewed number
 
     @classmethod
     def of(cls, column: Column) -> Variable:
@@ -47,10 +54,22 @@ class Variable(NamedTuple):
             return cls(Terms.of(column), False)
         if column.kind.is_unordered:
             values = 1.0 * (column.codes == column.levels.index(column.ordered_levels[1]))
-        else:
-            values = Shape.of(column.encoded).smooth
-        terms = Terms.of(Column(column.name, Kind.CONTINUOUS, values), bends=not column.kind.is_unordered)
-        return cls(Terms(terms.linear, terms.linear, terms.curves[: _CURVE_BLOCKS[-1]].copy()), True)
+            terms = Terms.of(Column(column.name, Kind.CONTINUOUS, values), bends=False)
+            return cls(terms._replace(factors=terms.linear), True)
+        shape = Shape.of(column.encoded)
+        terms = Terms.of(Column(column.name, Kind.CONTINUOUS, shape.smooth))
+        terms = Terms(terms.linear, terms.linear, terms.curves[: _CURVE_BLOCKS[-1]].copy())
+        return cls(terms, True, shape.bins.astype(int) * _N_KNOTS >> BITS, column.encoded if shape.is_skewed else None)
+
+    def fine_curves(self, left: np.ndarray) -> np.ndarray:
+        """Splines on many knots, if the residuals `left` still clearly change along this number."""
+        line = self.terms.linear
+        if self.bins is not None and len(line):
+            counts = np.bincount(self.bins)
+            gain = np.sum(group_sums(left, self.bins) ** 2 / np.maximum(counts, 1)) / (np.sum(left**2) + 1e-300)
+            if gain > _LEAST_FINE_GAIN + 2 * _N_KNOTS / len(self.bins):
+                return b_splines(line, _N_KNOTS)
+        return line[:0]
 
 
 class ParentFit:
@@ -65,14 +84,16 @@ class ParentFit:
         owners = [(), *((k,) for k, parent in enumerate(parents) for _ in parent.terms.linear)]
         left = model.span.residuals(child.terms.linear)
         n_tried = _STRICTNESS * len(left) * len(parents) * (len(_CURVE_BLOCKS) + len(parents))
-        for owner, block in self._further_blocks() if len(left) else ():
+        # Each of the fine curves is judged by what is left when its turn comes.
+        fine = (((k,), parent.fine_curves(left)) for k, parent in enumerate(parents))
+        for owner, block in chain(self._further_blocks(), fine) if len(left) else ():
             if len(block) and model.take(block, left * weights, n_tried):
                 owners += [owner] * len(block)
                 left = model.span.residuals(left)
         self.features, self.span, self.owners = model.features, model.span, owners
         # On a basis that spans them all, a few coordinates stand for the rows in each parent's own sums.
-        whole = model.span.extended(child.terms.linear)
-        self.short_features, self.short_child = map(whole.coefficients, (model.features, child.terms.linear))
+        self.whole = model.span.extended(child.terms.linear)
+        self.short_features, self.short_child = map(self.whole.coefficients, (model.features, child.terms.linear))
 
     def association(self, k: int) -> Association:
         """Of parent k, given the others. It is blank where nothing is left of either column, or of the rows."""
@@ -106,14 +127,22 @@ class ParentFit:
         coefficients = self.span.coefficients(self.child.terms.linear[0]) @ self.span.transform
         is_own = np.array([owner == (k,) for owner in self.owners])
         fits = np.array([coefficients * is_own, coefficients]) @ self.short_features
-        own, whole = np.sum(others.residuals(fits) ** 2, axis=1)
-        if own < _LEAST_OWN * whole:
+        own, whole = others.residuals(fits)
+        if own @ own < _LEAST_OWN * (whole @ whole) or self._mean_disagrees(own @ self.whole.basis):
             return ""
         if is_own.sum() == 1:
             return "+" if coefficients[is_own][0] > 0 else "-"
         curve, rows = coefficients[is_own] @ self.features[is_own], np.flatnonzero(self.weights)
         rows = rows[np.argsort(self.parents[k].terms.linear[0, rows])]
         return _direction(curve[rows], self.weights[rows])
+
+    def _mean_disagrees(self, direction: np.ndarray) -> bool:
+        """Does a skewed child's mean go against the `direction` in which its ranks rise?"""
+        if self.child.raw is None:
+            return False
+        scores = self.weights * direction
+        spread = np.linalg.norm(scores * self.span.residuals(self.child.raw))
+        return bool(scores @ self.child.raw < -_AGAINST * spread)
 
 
 def _direction(curve: np.ndarray, weights: np.ndarray) -> str:

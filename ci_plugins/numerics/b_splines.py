@@ -7,6 +7,15 @@ from ci_plugins.numerics.compiled import Kernel
 _FAR_TAIL = 14.0  # a range of so many mean deviations would put all even steps in a tail
 
 
+def b_splines(along: np.ndarray, n_knots: int) -> np.ndarray:
+    """On the very rows that place the knots."""
+    counts, knots = np.full(len(along), n_knots), np.empty((len(along), n_knots + 6))
+    place_knots(np.sort(along), counts, knots)
+    splines = np.zeros((counts.sum() + len(counts), along.shape[1]))
+    fill_b_splines(along, counts, knots, splines)
+    return splines
+
+
 @Kernel
 def place_knots(ordered: np.ndarray, counts: np.ndarray, knots: np.ndarray) -> None:
     """Fill in `counts` knots for each row of sorted values, or fewer, with the outer ones four times over.

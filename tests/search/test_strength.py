@@ -150,3 +150,19 @@ def test_it_is_worked_out_once_on_request_and_printed(linear, monkeypatch):
     found.edges.pop("strength")
     assert f"strength -{found.edges.strength[0]:.2f}" in repr(found)
     assert len(calls) == 1
+
+
+def test_no_sign_where_the_ranks_and_the_mean_disagree(rng):
+    x = rng.random(4000) < 0.5
+    cost = np.where(x, (rng.random(4000) < 0.2) * rng.exponential(2000, 4000), rng.exponential(100, 4000))
+    assert of_x_on_y({"x": x, "y": cost}).sign == ""
+    wild = x + rng.normal(size=4000)
+    wild[np.flatnonzero(~x)[0]] = 1e6
+    assert of_x_on_y({"x": x, "y": wild}).sign == "+"
+
+
+def test_the_sign_beside_a_parent_that_acts_through_a_fast_wave(rng):
+    hour, noise = rng.uniform(0, 24, 5000), 0.3 * rng.normal(size=(2, 5000))
+    x = np.sin(hour) + noise[0]
+    found = of_x_on_y({"x": x, "y": 3 * np.sin(hour) - 0.7 * x + noise[1], "hour": hour})
+    assert found == ("-", pytest.approx(0.7 / np.hypot(0.7, 1), abs=0.03))

@@ -4,6 +4,7 @@ They stand outside the package, whose import loads causal-learn, so that --help 
 """
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +23,7 @@ def _table_arguments() -> _Parser:
     several: dict = {"nargs": "+", "action": "extend", "default": []}
     add("--types", **several, metavar="NAME=TYPE", help="continuous, binary, categorical, ordinal or count")
     add("--levels", **several, metavar="NAME=LOW,HIGH", help="a column's levels in their order, which makes it ordinal")
-    add("--missing", **several, metavar="TEXT", help="marks of a missing cell, besides empty, NA, NaN and NULL")
+    add("--missing", **several, metavar="TEXT", help="further marks of a missing cell; age=98,99 for one column")
     add("--drop", **several, metavar="NAME", help="columns to leave out, or patterns such as 'lab_*'")
     add("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
     add("--format", metavar="ENDING", help="such as dta or csv.gz (default: the file's ending, or else text)")
@@ -117,8 +118,11 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     try:
+        gc.disable()  # the imports make many objects and no garbage, so collecting would only cost time
         from ci_plugins.cli.commands import run
 
+        gc.freeze()
+        gc.enable()
         return run(arguments)
     except KeyboardInterrupt:
         advice = "Run it again to resume." if arguments.cache_path else "With --cache FILE a stopped run resumes."

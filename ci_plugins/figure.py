@@ -24,24 +24,20 @@ class View:
     """The options of a figure, checked before any work."""
 
     labels: list[str]
+    captions: list[str]  # in which a binary column adds the level that its signs count towards
     highlight: tuple[int, int] | None = None
 
     @classmethod
-    def of(
-        cls, table: Table, labels: Labels, highlight: tuple[Key, Key] | None = None, names_levels: bool = True
-    ) -> View:
-        """With `names_levels`, a binary column shows the level that its signs count towards."""
+    def of(cls, table: Table, labels: Labels, highlight: tuple[Key, Key] | None = None) -> View:
         if labels is not None and not hasattr(labels, "items"):
             raise OptionError(f"labels must be a dict from columns to the names to show, not {labels!r}.")
         shown = {table.position(key): text for key, text in (() if labels is None else labels.items())}
         ends = table.positions(highlight)
         if highlight is not None and (len(ends) != 2 or ends[0] == ends[1]):
             raise OptionError(f"highlight must be two different columns, (cause, effect), not {highlight!r}.")
-        texts = [
-            str(shown.get(j, own.name)) + (f" ({own.rising_level})" if names_levels and own.rising_level else "")
-            for j, own in enumerate(table.columns)
-        ]
-        return cls(texts, (ends[0], ends[1]) if ends else None)
+        texts = [str(shown.get(j, name)) for j, name in enumerate(table.names)]
+        levels = ["" if own.rising_level is None else f" ({own.rising_level})" for own in table.columns]
+        return cls(texts, [text + level for text, level in zip(texts, levels)], (ends[0], ends[1]) if ends else None)
 
     def drawing(
         self, plan: Plan, edges: pd.DataFrame, stability: pd.DataFrame | None, near_misses: pd.DataFrame | None
@@ -55,7 +51,7 @@ class View:
             shares = shares_of(edges, stability)
             drawn = [Edge(*pair, _shaky_kind(row), of_share(row.share)) for pair, row in zip(pairs, shares)]
         return draw(
-            self.labels,
+            self.captions,
             drawn,
             edges.strength.fillna(0.0).tolist(),
             plan.search.knowledge.tier,

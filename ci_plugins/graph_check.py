@@ -4,25 +4,27 @@ import math
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from html import escape
 from typing import Any
 
 import pandas as pd
 
-from ci_plugins.errors import CIPluginsWarning, KeywordError
+from ci_plugins.errors import CIPluginsWarning, DataError, KeywordError
 from ci_plugins.graphs.given import dag_of
 from ci_plugins.report.check import check_text
 from ci_plugins.search.check import Implication, tested_implications
 from ci_plugins.search.plan import plan_for
-from ci_plugins.table import Finding
+from ci_plugins.table import Finding, as_frame, diagnose
 from ci_plugins.table.diagnosis import findings
+from ci_plugins.table.refusals import Refusals
 
 _OF_A_SEARCH = ("algorithm", "max_depth", "tiers", "required", "forbidden", "roots", "sinks")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphCheck:
-    """The tests of what a DAG implies. `left_out` holds the columns that are not in it."""
+    """The tests of what a DAG implies. `left_out` holds the columns that it lacks, or calls latent."""
 
     implications: list[Implication]
     test_name: str
@@ -71,8 +73,20 @@ def check_graph(frame: Any, graph: Any, *, alpha: float = 0.05, **options: Any) 
     """
     for keyword in sorted(options.keys() & _OF_A_SEARCH):
         raise KeywordError(f"check_graph has no keyword {keyword!r}, since it makes no search. Leave it out.")
-    plan = plan_for("check_graph", ["graph"], frame, alpha=alpha, **options)
-    table, dag = plan.table, dag_of(graph, plan.table, may_widen=False)
+    make_plan, unusable = partial(plan_for, "check_graph", ["graph"], alpha=alpha, **options), {}
+    try:
+        plan = make_plan(frame)
+    except DataError:  # an identifier or a date does no harm outside the graph
+        found = diagnose(frame, *(options.get(name) for name in ("types", "cluster", "sample_weight")))
+        roles = options.get("cluster"), options.get("sample_weight")
+        unusable = {own.columns[0]: own.message for own in found if own.kind == "error" and own.columns[0] not in roles}
+        blanked = as_frame(frame).copy()
+        blanked[list(unusable)] = math.nan
+        plan = make_plan(blanked)
+    table, dag, refusals = plan.table, dag_of(graph, plan.table, may_widen=False), Refusals()
+    for name in (name for name in unusable if table.position(name) in dag):
+        refusals.note(unusable[name])
+    refusals.raise_any()
     implications = tested_implications(plan, dag)
     if n_unanswered := sum(own.status != "ok" for own in implications):
         message = f"{n_unanswered} of {len(implications)} implied independences could not be tested. See .untested."

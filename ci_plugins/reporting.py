@@ -46,12 +46,8 @@ def write_report(
     if not isinstance(path, str | PathLike):
         raise OptionError(f"path must be the name of the file to write, such as 'report.html', not {path!r}.")
     check_writable(path)
-    table, edges, view, checked = (
-        plan.table,
-        summary.edges,
-        View.of(plan.table, labels, names_levels=False),
-        _listed(effects, plan.table),
-    )
+    table, edges = plan.table, summary.edges
+    view, checked = View.of(table, labels), _listed(effects, table)
     shares = [None] * len(edges) if stability is None else shares_of(edges, stability)
     is_explained = edges.strength.rank(method="first", ascending=False, na_option="bottom") <= _MOST_EXPLAINED
     pairs = [

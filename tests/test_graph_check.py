@@ -12,8 +12,10 @@ from statsmodels.stats.multitest import multipletests
 import ci_plugins as cp
 from benchmarks.check import ALPHA, detections, false_rejections
 from benchmarks.designs import random_dag
+from ci_plugins.errors import DataError
 from ci_plugins.graph_check import check_graph
 from ci_plugins.graphs.implied import implied_independences
+from ci_plugins_command import main
 from tests.rates import at_most
 
 CHAIN = [("a", "b"), ("b", "c"), ("c", "d")]
@@ -93,3 +95,24 @@ def test_too_few_draws_for_the_correction_are_noted(frame):
 def test_a_wrong_keyword_is_refused(keyword, words, frame):
     with pytest.raises(TypeError, match=f"^check_graph.*{words}"):
         check(frame, CHAIN, **{keyword: None})
+
+
+def test_an_unusable_column_matters_only_in_the_graph(frame, tmp_path, capsys):
+    messy = frame.assign(id=[f"p{i}" for i in range(500)], day=pd.Timestamp("2020-01-01"))
+    found = check(messy, CHAIN)
+    assert (found.pvalue, found.left_out) == (check(frame, CHAIN).pvalue, ("id", "day"))
+    with pytest.raises(DataError, match="'id'"):
+        check(messy, [*CHAIN, ("id", "a")])
+    messy.to_csv(table := tmp_path / "t.csv", index=False)
+    (graph := tmp_path / "g.dot").write_text("digraph { a -> b -> c -> d }")
+    assert main(["check", str(table), str(graph)]) == 0
+    assert "not checked: 'id'" in capsys.readouterr().out
+
+
+def test_missing_cells_do_not_contradict_a_true_graph(rng):
+    x, y, noise = rng.normal(size=(3, 6000))
+    w = x + y + noise
+    frame = pd.DataFrame({"x": x, "y": np.where(w + rng.logistic(size=6000) > 0, np.nan, y), "w": w})
+    graph = [("x", "w"), ("y", "w")]
+    assert check(frame, graph, correct_missing=False).pvalue < 1e-6
+    assert check(frame, graph).pvalue > 0.001

@@ -95,7 +95,7 @@ def _effect(arguments: Namespace) -> None:
 
 
 def _check(arguments: Namespace) -> None:
-    inputs = Inputs.read(arguments)
+    inputs = Inputs.read(arguments, is_typed=False)
     print(cp.check_graph(inputs.frame, arguments.graph_file, **inputs.keywords()))
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import pandas as pd
 
-from ci_plugins.cli.words import parse_levels, parse_tiers, parse_types, split_names
+from ci_plugins.cli.words import parse_levels, parse_missing, parse_tiers, parse_types, split_names
 from ci_plugins.errors import DataError, OptionError, check_share, check_whole, listing
 from ci_plugins.search.plan import KEYWORDS
 from ci_plugins.table import Column, Kind, Names
@@ -48,8 +49,11 @@ class Inputs:
     target: pd.DataFrame | None
 
     @classmethod
-    def read(cls, arguments: Namespace, query: Sequence[str] = ()) -> Inputs:
-        """With a `query` and no target, only its columns are read, so the others need not be usable."""
+    def read(cls, arguments: Namespace, query: Sequence[str] = (), is_typed: bool = True) -> Inputs:
+        """With a `query` and no target, only its columns are read, so the others need not be usable.
+
+        Unless it `is_typed`, the library judges the columns, since only it knows which of them count.
+        """
         sheets = _sheets(arguments)
         names = list(sheets[0].cells.columns)
         roles = ((arguments.cluster, Kind.CATEGORICAL), (arguments.sample_weight, Kind.CONTINUOUS))
@@ -68,8 +72,9 @@ class Inputs:
         for name, cells in frames[0].items():
             if name not in untyped:
                 with refusals.noted():
-                    columns[name] = typed_column(name, cells, types.get(name))
-                    if name not in types and name not in levels:
+                    with nullcontext() if is_typed else suppress(DataError):
+                        columns[name] = typed_column(name, cells, types.get(name))
+                    if name in columns and name not in types and name not in levels:
                         _refuse_respelt_labels(columns[name])
         refusals.raise_any()
         return cls(arguments, frames[0], columns, types, target=frames[1] if arguments.target else None)
@@ -111,10 +116,12 @@ class Inputs:
 
 
 def _sheets(arguments: Namespace) -> list[Sheet]:
-    given = {option.name: getattr(arguments, option.name) for option in fields(Dialect)}
+    given: dict[str, Any] = {option.name: getattr(arguments, option.name, None) for option in fields(Dialect)}
+    given["missing"], given["missing_in"] = parse_missing(arguments.missing)
     given["levels"] = parse_levels([word for word in arguments.levels if "=" in word], ())
     dialect = Dialect(**given)
     sheets = [read_sheet(arguments.table, dialect)]
+    matching(list(dialect.missing_in), list(sheets[0].cells.columns))  # refuses an unknown name
     if arguments.target:
         sheets.append(read_sheet(arguments.target, replace(dialect, sheet=arguments.target_sheet, format=None)))
     elif arguments.target_sheet:

@@ -1,6 +1,8 @@
 """The small grammars of the options: lists of names, NAME=VALUE, tiers and graphs."""
 
 import csv
+import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -36,6 +38,19 @@ def parse_levels(words: Sequence[str], columns: Collection[str]) -> dict[str, li
         listed = next(csv.reader([word[len(name) + 1 :]], skipinitialspace=True))
         levels[name] = [level.strip() for level in listed]
     return levels
+
+
+def parse_missing(words: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """The marks for all columns, and those given as NAME=MARK,MARK. Signs such as <= name no column."""
+    everywhere = []
+    by_column: dict[str, list[str]] = defaultdict(list)
+    for word in words:
+        if re.match(r"[^=]*[\w*?][^=]*=", word):
+            [(name, marks)] = parse_levels([word], ()).items()
+            by_column[name] += marks
+        else:
+            everywhere.append(word)
+    return everywhere, dict(by_column)
 
 
 def parse_tiers(words: Sequence[str], columns: Collection[str]) -> list[list[str]] | dict[str, list[str]]:

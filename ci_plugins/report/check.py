@@ -25,7 +25,7 @@ def check_text(
     if unanswered:
         lines.append(f"{len(unanswered)} of {len(implications)} could not be tested, and do not count as passing:")
         lines += _listed(unanswered, "untested")
-    notes = [f"not in the graph, and so not checked: {listing(left_out, 12)}."] if left_out else []
+    notes = [f"latent or not in the graph, and so not checked: {listing(left_out, 12)}."] if left_out else []
     notes += [str(finding) for finding in findings[:_MOST_SHOWN]]
     return "\n".join([*lines, *(fill(f"Note: {note}", 100, subsequent_indent="  ") for note in notes)])
 

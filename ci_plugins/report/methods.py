@@ -55,7 +55,12 @@ class Methods(NamedTuple):
         for number in np.unique(knowledge.tier[~np.isnan(knowledge.tier)]).astype(int):
             title = f"Tier {number + 1}" + (f": {self.tier_names[number]}" if self.tier_names else "")
             yield title, names_text((search.names[j] for j in np.flatnonzero(knowledge.tier == number)), _MOST_LISTED)
-        for title, matrix in (("Required", knowledge.required), ("Forbidden", knowledge.forbidden)):
+        forbidden = knowledge.forbidden.copy()
+        forbidden[:, list(knowledge.roots)] = forbidden[list(knowledge.sinks)] = False
+        for title, members in (("Roots", knowledge.roots), ("Sinks", knowledge.sinks)):
+            if members:
+                yield title, names_text((search.names[j] for j in sorted(members)), _MOST_LISTED)
+        for title, matrix in (("Required", knowledge.required), ("Forbidden", forbidden)):
             if pairs := [f"{search.names[a]} → {search.names[b]}" for a, b in np.argwhere(matrix) if a != b]:
                 yield title, names_text(pairs, _MOST_LISTED)
 

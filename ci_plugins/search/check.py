@@ -48,7 +48,7 @@ def _implication(plan: Plan, query: tuple[int, ...], pvalue: float) -> Implicati
     """A constant has p = 1, and a sliver of a pair's rows a large one. Neither speaks for the graph."""
     source, target = sorted((plan.table.names[j] for j in query[:2]), key=str)
     given = tuple(sorted((plan.table.names[j] for j in query[2:]), key=str))
-    result = plan.test.runner.result(list(query))
+    result = plan.test.runner.search_result(list(query))
     status = "too_few_rows" if result.status == "ok" and math.isnan(pvalue) else result.status
     pvalue, log_pvalue = (result.pvalue, result.log_pvalue) if status == "ok" else (math.nan, math.nan)
     return Implication(source, target, given, pvalue, math.nan, result.n_used, status, log_pvalue)

@@ -24,12 +24,14 @@ class _LogLines(tqdm):
     """Writes whole lines, and none in a short job."""
 
     def __init__(self, **options: Any) -> None:
-        self._last_line = time.monotonic()
-        super().__init__(ncols=0, **options)  # the counts and times, with no bar
+        self._began = self._last_line = time.monotonic()
+        super().__init__(**options)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> bool:
         """tqdm passes a `msg` only to wipe the bar. False tells it that there is nothing to wipe."""
         if msg is None and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            print(self, file=sys.stderr, flush=True)
+            done, title = f"{self.n:,}" + (f" of {self.total:,}" if self.total else ""), self.desc.rstrip(": ")
+            elapsed = self.format_interval(self._last_line - self._began)
+            print(f"{title or 'Working'}: {done} done, {elapsed} so far", file=sys.stderr, flush=True)
         return False

@@ -15,6 +15,7 @@ from ci_plugins.errors import DataError, OptionError, check_choice, checks_keywo
 from ci_plugins.table.column import Kind
 from ci_plugins.table.formats.delimited import read_delimited
 from ci_plugins.table.formats.dialect import Dialect
+from ci_plugins.table.formats.intruders import refuse_totals
 from ci_plugins.table.formats.labelled import plain_text, read_labelled, with_labels
 from ci_plugins.table.formats.parquet import read_parquet
 from ci_plugins.table.formats.sheet import Sheet, TextSheet
@@ -25,6 +26,7 @@ from ci_plugins.table.names import Names
 from ci_plugins.table.refusals import Refusals
 
 Value = TypeVar("Value")
+Marks = str | float | Sequence[str | float]
 
 _READERS = {
     **dict.fromkeys(("csv", "tsv", "txt"), read_delimited),
@@ -41,7 +43,7 @@ def read_table(
     *,
     types: Mapping[str, str] | None = None,
     levels: Mapping[str, Sequence[Any]] | None = None,
-    missing: str | float | Sequence[str | float] = (),
+    missing: Marks | Mapping[str, Marks] = (),
     drop: str | Sequence[str] = (),
     sheet: str | None = None,
     format: str | None = None,
@@ -56,28 +58,36 @@ def read_table(
 
     types: columns declared as labels come back as Categoricals, and labelled codes that are declared
         "continuous" or "count" as numbers. A frame cannot say those two types, so declare them to the analysis too.
-    levels: for a column, its levels from the lowest to the highest, which makes it ordinal.
-    missing: further marks of a missing cell.
+    levels: for a column, its levels from the lowest to the highest, which makes it ordinal unless `types` differs.
+    missing: further marks of a missing cell, or a dict of them for some columns.
     drop: columns to leave out.
     sheet: the name of a workbook's sheet.
     format: an ending, such as "dta" or "csv.gz", for a file whose name does not say it.
     sep, decimal, thousands, encoding: how text is written.
     skip, skip_under: lines above the header, and rows under it, to leave out.
     """
-    marks = [missing] if isinstance(missing, str | int | float) else missing
-    dialect = Dialect(list(map(str, marks)), sep, decimal, thousands, encoding, skip, skip_under, sheet, format)
+    dialect = Dialect((), sep, decimal, thousands, encoding, skip, skip_under, sheet, format)
+    if isinstance(missing, Mapping):
+        dialect = replace(dialect, missing_in={key: _as_texts(marks) for key, marks in missing.items()})
+    else:
+        dialect = replace(dialect, missing=_as_texts(missing))
     whole = read_sheet(path_or_file, replace(dialect, levels=levels) if isinstance(levels, Mapping) else dialect)
     columns = list(whole.cells.columns)
     kinds, refusals = declared_types(types, columns), Refusals()
+    matching(list(dialect.missing_in), columns)  # refuses an unknown name
     used = whole.without(matching(drop, columns))
     [frame] = as_frames([used], kinds, by_column("levels", levels, columns), refusals)
-    refusals.raise_any()
     for name, kind in kinds.items():
         if kind.is_label and name in frame and frame[name].dtype != "category":
             if kind is Kind.ORDINAL and frame[name].dtype.kind not in "biuf":
-                raise DataError(f"Column {name!r} is declared ordinal, but its text has no order. Give it in levels=.")
+                refusals.note(f"Column {name!r} is declared ordinal, but its text has no order. Give it in levels=.")
             frame[name] = pd.Categorical(frame[name].convert_dtypes(), ordered=kind is Kind.ORDINAL)
+    refusals.raise_any()
     return frame
+
+
+def _as_texts(marks: Marks) -> list[str]:
+    return list(map(str, [marks] if isinstance(marks, str | int | float) else marks))
 
 
 def read_sheet(file: PathOrFile, dialect: Dialect) -> Sheet:
@@ -129,6 +139,7 @@ def as_frames(
                 else:
                     columns[name] = _column(sheet, name, kinds.get(name), name in verbatim)
         frames.append(pd.DataFrame(columns))
+        refuse_totals(sheet.name, frames[-1])
     return frames
 
 
@@ -162,7 +173,8 @@ def _in_order(sheet: Sheet, name: str, levels: Sequence[Any], declared: Kind | N
             "List every level, or pass --missing for one that means missing."
         )
     recode = np.array([*(ranks[plain_text(value)] for value in found), -1])  # the code -1 picks the last
-    return pd.Series(pd.Categorical.from_codes(recode[codes], list(levels), ordered=True), index=cells.index)
+    is_ordered = not (declared and declared.is_unordered)
+    return pd.Series(pd.Categorical.from_codes(recode[codes], list(levels), ordered=is_ordered), index=cells.index)
 
 
 def _numbers_tell_apart(columns: Sequence[pd.Series]) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ci_plugins.errors import DataError, listing
 
@@ -14,7 +15,7 @@ def as_frame(data: Any, role: str = "The table") -> pd.DataFrame:
     if isinstance(data, np.ndarray) and (data.ndim == 2 or data.dtype.names):
         data = pd.DataFrame(data, copy=False)
     elif hasattr(type(data), "to_pandas") and hasattr(type(data), "columns"):  # polars and Arrow
-        data = data.to_pandas()
+        data = _from_arrow(data, role)
     if not isinstance(data, pd.DataFrame):
         shape = f" of shape {data.shape}" if hasattr(data, "shape") else ""
         advice = " Read a file with read_table." if isinstance(data, str | PathLike) else ""
@@ -28,3 +29,16 @@ def as_frame(data: Any, role: str = "The table") -> pd.DataFrame:
         repeated = data.columns[data.columns.duplicated()].unique()
         raise DataError(f"{role} repeats the column name {listing(repeated)}. Give each column its own name.")
     return data
+
+
+def _from_arrow(data: Any, role: str) -> Any:
+    """A dictionary without an order lists its labels as they first appear, so the rows' order would decide signs."""
+    try:
+        frame = data.to_pandas()
+    except pa.ArrowException as error:
+        raise DataError(f"{role} has a type that pandas lacks ({error}). Cast it to Float64 or String.") from None
+    if getattr(getattr(data, "schema", None), "pandas_metadata", None) is None:
+        for j, dtype in enumerate(frame.dtypes):
+            if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
+                frame.isetitem(j, frame.iloc[:, j].cat.reorder_categories(dtype.categories.sort_values()))
+    return frame

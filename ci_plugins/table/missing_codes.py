@@ -37,9 +37,10 @@ def refuse_missing_codes(name: Hashable, numbers: np.ndarray, accepted: np.ndarr
         if _stands_apart(_AS_STORED[value], count, others)
     }
     if found:
+        codes = ",".join(map(str, found))
         raise DataError(
             f"Column {name!r} holds {listing(found)} ({sum(found.values())} rows), far from its other values. If that "
-            f"is a code for missing, replace it with NaN (command line: {' '.join(f'--missing={c}' for c in found)}). "
+            f"is a code for missing, replace it with NaN (command line: --missing '{name}={codes}'). "
             "If it is a true value, declare the column 'continuous'."
         )
 

@@ -52,21 +52,24 @@ class Names:
         return [j for key in self.listed(keys) for j in self._expanded(key)]
 
     def by_position(self, entries: Iterable[tuple[Any, Value]], conflict: str) -> dict[int, Value]:
-        """Each column's value, from (columns, value) entries. A column's own name wins over a pattern.
+        """Each column's value, from (columns, value) entries. A name wins over a pattern, and that over a bare `*`.
 
         `conflict` ends the sentence "Column 'a' ...", for one that gets two values all the same.
         """
-        by_name: dict[int, list[Value]] = {}
-        by_pattern: dict[int, list[Value]] = {}
+        by_name: dict[int, list[tuple[Key, Value]]] = {}
+        by_pattern: dict[int, list[tuple[Key, Value]]] = {}
+        by_star: dict[int, list[tuple[Key, Value]]] = {}
         for keys, value in entries:
             for key in self.listed(keys):
+                claims = by_name if not self.is_pattern(key) else by_star if key == "*" else by_pattern
                 for j in self._expanded(key):
-                    (by_pattern if self.is_pattern(key) else by_name).setdefault(j, []).append(value)
-        found = by_pattern | by_name
-        for j, (first, *others) in found.items():
-            if any(other != first for other in others):
-                raise OptionError(f"Column {self.names[j]!r} {conflict}")
-        return {j: values[0] for j, values in found.items()}
+                    claims.setdefault(j, []).append((key, value))
+        found = by_star | by_pattern | by_name
+        for j, ((first, value), *others) in found.items():
+            for key in (key for key, other in others if other != value):
+                cause = f" It matches both {first!r} and {key!r}." if self.is_pattern(key) else ""
+                raise OptionError(f"Column {self.names[j]!r} {conflict}{cause}")
+        return {j: claims[0][1] for j, claims in found.items()}
 
     def listed(self, keys: Any) -> list[Key]:
         """Several keys, a single one or none, as a list. A tuple that names a column is a single one."""

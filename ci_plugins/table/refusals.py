@@ -23,6 +23,9 @@ class Refusals:
         except DataError as error:
             self._errors.append(error)
 
+    def note(self, message: str) -> None:
+        self._errors.append(DataError(message))
+
     def raise_any(self) -> None:
         if len(self._errors) == 1:
             raise self._errors[0]

@@ -1,3 +1,4 @@
+import re
 import sys
 
 from ci_plugins.search import progress
@@ -26,7 +27,7 @@ def test_a_long_job_writes_whole_lines(capsys, monkeypatch):
     work()
     log = capsys.readouterr().err
     assert "\r" not in log
-    assert log.splitlines(keepends=True)[-1].startswith("Halves: 100%")
+    assert re.fullmatch(r"Halves: (\d+) of \1 done, 00:0\d so far", log.splitlines()[-1])
     assert log.endswith("\n")
     work(disable=True)
     assert capsys.readouterr().err == ""

@@ -19,7 +19,9 @@ def table(ordinary, code, n_rows=30):
 def test_a_code_is_refused_unless_the_type_is_declared(high, code, n_rows, rng):
     frame = table(rng.integers(high, size=970), code, n_rows)
     for cells in (frame, frame.astype(str)):
-        with pytest.raises(DataError, match=rf"'age' holds {code} \({n_rows} rows\).*--missing={code}.*'continuous'"):
+        with pytest.raises(
+            DataError, match=rf"'age' holds {code} \({n_rows} rows\).*--missing 'age={code}'.*'continuous'"
+        ):
             cp.discover(cells)
     assert [finding.kind for finding in cp.RegressionCI.validate_data(frame)] == ["error"]
     assert cp.RegressionCI(frame, types={"age": "continuous"}).result("age", "y").n_used == len(frame)

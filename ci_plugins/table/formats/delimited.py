@@ -8,12 +8,13 @@ from itertools import islice
 
 from ci_plugins.errors import DataError, OptionError
 from ci_plugins.table.formats.dialect import Dialect
-from ci_plugins.table.formats.rows import GLANCE, Row, filled_rows, is_number, named_cells, usual_width
+from ci_plugins.table.formats.intruders import GLANCE, is_number
+from ci_plugins.table.formats.rows import Row, filled_rows, named_cells, usual_width
 from ci_plugins.table.formats.sheet import Sheet, TextSheet
 from ci_plugins.table.formats.source import Source
 
 _SEPARATORS = ",;\t|"
-_LAST_RESORTS = " :"  # which names, labels and times hold too often to compete with the others
+_LAST_RESORTS = (" ", r"\s+", ":")  # which names, labels and times hold too often to compete with the others
 
 
 def read_delimited(source: Source, dialect: Dialect) -> Sheet:
@@ -29,7 +30,7 @@ def read_delimited(source: Source, dialect: Dialect) -> Sheet:
         raise OptionError(f"--sep {dialect.sep!r} is not one character, nor a regular expression: {error}.") from None
     if cells.shape[1] < 2:
         raise DataError(f"{source.name} has only the column {cells.columns[0]!r}. Name the separator with --sep.")
-    return TextSheet(source.name, dialect, cells, separator=separator, whole=cells)
+    return TextSheet.of(source.name, dialect, cells, separator)
 
 
 def _lines(source: Source, dialect: Dialect) -> Iterator[str]:

@@ -1,12 +1,17 @@
 """What the user has said about a file."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ci_plugins.errors import OptionError, check_whole
+from ci_plugins.table.names import Names
 from ci_plugins.table.notation import Notation
 
 _USUAL_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
@@ -26,6 +31,7 @@ class Dialect:
     sheet: str | None = None
     format: str | None = None
     levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # a declared level is no mark of a missing cell
+    missing_in: Mapping[str, Sequence[str]] = field(default_factory=dict)  # marks for some columns alone
 
     def __post_init__(self) -> None:
         check_whole("--skip", self.skip, 0)
@@ -40,14 +46,30 @@ class Dialect:
     def notation(self) -> Notation:
         return Notation(self.decimal or ("," if self.thousands == "." else "."), self.thousands)
 
-    @property
-    def missing_text(self) -> list[str]:
-        """The marks of a missing cell in a format that holds only text."""
-        return [*_USUAL_MARKS, *self.missing]
+    def spelt_out(self, columns: Iterable[str]) -> Dialect:
+        """With this file's columns in place of patterns. A key that fits none is for the caller to refuse."""
+        names = Names(columns)
+        missing_in: dict[str, list[str]] = {}
+        levels: dict[str, list[Any]] = {}
+        for given, spelt in ((self.missing_in, missing_in), (self.levels, levels)):
+            for key, values in given.items():
+                with suppress(OptionError, TypeError):
+                    for j in names.positions([key]):
+                        spelt.setdefault(str(names.names[j]), []).extend(values)
+        return replace(self, missing_in=missing_in, levels=levels)
 
-    def without_missing(self, cells: pd.Series) -> pd.Series:
+    def marks(self, name: str) -> list[str]:
+        """The user's marks of a missing cell in a column."""
+        return [*self.missing, *self.missing_in.get(name, ())]
+
+    def missing_text(self, name: str) -> list[str]:
+        """All its marks, in a format that holds only text."""
+        return [mark for mark in (*_USUAL_MARKS, *self.marks(name)) if mark not in self.levels.get(name, ())]
+
+    def without_missing(self, name: str, cells: pd.Series) -> pd.Series:
         """Take out the user's marks. Those that are numbers count as numbers too, so -99 also stands for -99.0."""
-        if not self.missing:
+        if not (marks := self.marks(name)):
             return cells
-        codes = pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce").dropna().tolist()
-        return cells.mask(cells.isin([*self.missing, *codes]))
+        codes = pd.to_numeric(pd.Series(marks, dtype=object), errors="coerce").dropna().tolist()
+        in_single_precision = [float(np.float32(code)) for code in codes if code % 1]
+        return cells.mask(cells.isin([*marks, *codes, *in_single_precision]))

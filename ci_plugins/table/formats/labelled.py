@@ -22,11 +22,11 @@ def read_labelled(source: Source, dialect: Dialect) -> Sheet:
         frame, about = read(source.binary(), encoding=dialect.encoding)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise source.unreadable(f"a file of {kind}, with this --encoding", error) from None
-    columns = {}
+    columns, dialect = {}, dialect.spelt_out(frame.columns)
     for name, cells in frame.items():
         labels = about.variable_value_labels.get(name, {})
-        gaps = ["", *(code for code, label in labels.items() if label in dialect.missing)]
-        columns[name] = dialect.without_missing(cells.mask(cells.isin(gaps))).infer_objects()
+        gaps = ["", *(code for code, label in labels.items() if label in dialect.marks(name))]
+        columns[name] = dialect.without_missing(name, cells.mask(cells.isin(gaps))).infer_objects()
     return Sheet(source.name, dialect, pd.DataFrame(columns), about.variable_value_labels)
 
 
@@ -41,8 +41,8 @@ def with_labels(name: str, codes: pd.Series, labels: Mapping[Any, str], declared
         code = plain_text(next(iter(labelled)))
         raise DataError(
             f"Column {name!r} holds numbers, some of which have labels: {listing(labelled.values(), 3)}. If those "
-            f"mean missing, pass their labels or codes, as in --missing={code}. If they are true values, declare "
-            "the column 'continuous'."
+            f"mean missing, pass their labels or codes, as in --missing '{name}={code}'. If they are true values, "
+            "declare the column 'continuous'."
         )
     texts = [labelled.get(code, plain_text(code)) for code in present]
     uses = Counter(texts)

@@ -13,12 +13,17 @@ import pyarrow.compute as pc
 
 from ci_plugins.errors import DataError, listing
 from ci_plugins.table.formats.dialect import Dialect
+from ci_plugins.table.formats.intruders import (
+    GLANCE,
+    are_counted_off,
+    is_number,
+    refuse_data_as_header,
+    refuse_intruders,
+)
 from ci_plugins.table.frames import as_frame
 
-GLANCE = 200  # rows that show how a file is laid out
 _CHUNK = 20_000  # rows that are held as Python strings at one time
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-_SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
+_MOST_CODES = 20
 _TITLE_ADVICE = "If a title stands above the header, pass --skip with its number of lines."
 
 
@@ -29,11 +34,6 @@ class Row(NamedTuple):
     @property
     def filled(self) -> list[str]:
         return [text for cell in self.cells if (text := cell.strip())]
-
-
-def is_number(text: str) -> bool:
-    """In any notation."""
-    return _NUMBER.fullmatch(text.strip()) is not None
 
 
 def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
@@ -56,22 +56,25 @@ def named_cells(file: str, rows: Iterable[Row], dialect: Dialect) -> pd.DataFram
         raise DataError(f"{file} is empty: it has no rows under its header.")
     header = head[n_titles]
     names = [cell.strip() for cell in header.cells]
+    if usual_width(body) == len(names) + 1 and _has_row_labels(body):
+        names.insert(0, "")
     names += [""] * (usual_width(body) - len(names))
-    kept = []
-    for j, (name, cells) in enumerate(zip(names, _columns(file, header, len(names), chain(body, rows)))):
-        marks = pa.array([mark for mark in dialect.missing_text if mark not in dialect.levels.get(name, ())])
-        text = pd.Series(pd.arrays.ArrowStringArray(pc.if_else(pc.is_in(cells, marks), None, cells)), name=name)
+    kept: list[pd.Series] = []
+    dialect = dialect.spelt_out(names)
+    for j, (name, cells) in enumerate(zip(names, _columns(file, names, chain(body, rows)))):
+        marks = dialect.missing_text(name)
+        if "NA" in marks and "NA" not in dialect.marks(name):
+            _refuse_lost_code(file, name, cells)
+        text = pc.if_else(pc.is_in(cells, pa.array(marks)), None, cells)
+        text = pd.Series(pd.arrays.ArrowStringArray(text), name=name)
         # A spreadsheet leaves empty columns, and pandas and R write row labels, both without a name.
         if name:
             kept.append(text)
-        elif not (text.isna().all() or (j == 0 and text.is_unique)):
+        elif not (text.isna().all() or (not kept and text.is_unique)):
             raise DataError(f"Column {j + 1} of {file} has no name in line {header.line}. Name it. {_TITLE_ADVICE}")
-    if _are_data([str(text.name) for text in kept]):
-        raise DataError(f"The first row of {file} holds numbers, so the header seems missing. Add column names.")
+    refuse_data_as_header(file, kept)
     frame = as_frame(pd.concat(kept, axis=1), f"The header of {file}")
-    _refuse_units(file, frame, body[0].line, dialect)
-    _refuse_second_header(file, frame)
-    _refuse_summary(file, frame)
+    refuse_intruders(file, frame, body[0].line, dialect.skip_under)
     return frame
 
 
@@ -84,12 +87,12 @@ def _title_rows(head: Sequence[Row]) -> int:
         return 0
     header, body = head[n_titles], head[n_titles + 1 :]
     recurs = any(name.strip() and name == cell for row in body for name, cell in zip(header.cells, row.cells))
-    has_numbers = any(map(is_number, header.filled)) and not _are_counted_off(header.filled)
+    has_numbers = any(map(is_number, header.filled)) and not are_counted_off(header.filled)
     return 0 if recurs or has_numbers else n_titles
 
 
-def _columns(file: str, header: Row, width: int, body: Iterator[Row]) -> list[pa.ChunkedArray]:
-    n_named = max(j for j, name in enumerate(header.cells, 1) if name.strip())
+def _columns(file: str, names: Sequence[str], body: Iterator[Row]) -> list[pa.ChunkedArray]:
+    width, n_named = len(names), max(j for j, name in enumerate(names, 1) if name)
     parts = []
     while chunk := list(islice(body, _CHUNK)):
         for line, cells in chunk:
@@ -110,51 +113,19 @@ def _composed(cells: Sequence[str]) -> pa.Array:
     return text if pc.all(pc.string_is_ascii(text)).as_py() else pa.array([normalize("NFC", cell) for cell in cells])
 
 
-def _numbers_among(names: Sequence[str]) -> pd.Series:
-    return pd.to_numeric(pd.Series([name.replace(",", ".") for name in names]), errors="coerce").dropna()
+def _has_row_labels(body: Sequence[Row]) -> bool:
+    """Of rows one cell longer than the header, as R writes them. A separator that ends each line looks alike."""
+    labels = [row.cells[0].strip() for row in body]
+    are_labels = len(set(labels)) == len(labels) and not any(is_number(own) and not own.isdigit() for own in labels)
+    return are_labels and any(row.cells[-1].strip() for row in body)
 
 
-def _are_counted_off(names: Sequence[str]) -> bool:
-    """Such as 0, 1, 2, or years."""
-    numbers = _numbers_among(names)
-    return len(numbers) > 2 and bool(numbers.diff().iloc[1:].eq(1).all())
-
-
-def _are_data(names: Sequence[str]) -> bool:
-    return 2 * len(_numbers_among(names)) >= len(names) and not _are_counted_off(names)
-
-
-def _refuse_units(file: str, frame: pd.DataFrame, line: int, dialect: Dialect) -> None:
-    """A first row with no number, and with text that stands nowhere else above columns of numbers."""
-    first = frame.iloc[0].dropna()
-    if any(map(is_number, first)):
-        return
-    units = {
-        name: cell
-        for name, cell in first.items()
-        if (below := frame[name].iloc[2:GLANCE].dropna().tolist())  # a survey tool may write two such rows
-        and all(map(is_number, below))
-        and (frame[name] == cell).sum() == 1
-    }
-    if units:
+def _refuse_lost_code(file: str, name: str, cells: pa.ChunkedArray) -> None:
+    """Among a few codes of two capitals, NA may be North America."""
+    labels = set(pc.unique(cells).to_pylist()) - {""} if pc.any(pc.equal(cells, "NA")).as_py() else set()
+    if 2 < len(labels) <= _MOST_CODES and all(re.fullmatch("[A-Z]{2}", label) for label in labels):
         raise DataError(
-            f"Line {line} of {file} looks like a row of units or notes: it has {listing(units.values(), 3)} above the "
-            f"numbers of {listing(units, 3)}. Pass --skip-under {dialect.skip_under + 1} to leave it out. If it is "
-            "a row of data and that text means missing, pass --missing."
+            f"Column {name!r} of {file} has NA among codes such as {listing(sorted(labels - {'NA'}), 2)}. If it means "
+            f"missing, pass --missing NA. If it is a code, pass --levels '{name}={','.join(sorted(labels))}' "
+            f"--types '{name}=categorical'."
         )
-
-
-def _refuse_second_header(file: str, frame: pd.DataFrame) -> None:
-    suspects = frame[frame.iloc[:, 0].eq(frame.columns[0]).fillna(False)]
-    if suspects.empty or _are_counted_off(frame.columns):
-        return
-    if suspects.eq(list(frame.columns)).fillna(False).all(axis=1).any():
-        raise DataError(f"{file} repeats its header among the rows, as joined files do. Delete the repeats.")
-
-
-def _refuse_summary(file: str, frame: pd.DataFrame) -> None:
-    for name, cell in frame.iloc[-1].dropna().head(1).items():
-        if _SUMMARY.fullmatch(cell) and (frame[name] == cell).sum() == 1:
-            raise DataError(
-                f"The last row of {file} has {cell!r} in column {name!r}, so it sums up the others. Delete it."
-            )

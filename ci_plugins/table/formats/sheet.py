@@ -48,6 +48,10 @@ class TextSheet(Sheet):
     separator: str = ","
     whole: pd.DataFrame = field(default_factory=pd.DataFrame)
 
+    @classmethod
+    def of(cls, name: str, dialect: Dialect, cells: pd.DataFrame, separator: str = ",") -> TextSheet:
+        return cls(name, dialect.spelt_out(cells.columns), cells, separator=separator, whole=cells)
+
     def values(self, name: str) -> pd.Series:
         """Numbers if every cell is one, and otherwise the text, for the typing of columns to judge."""
         written, notation = self.cells[name], self._notation
@@ -69,10 +73,10 @@ class TextSheet(Sheet):
                 f"{example.replace('.', '')}. If the point groups thousands, pass --thousands '.'. "
                 "If it is a decimal point, pass --decimal '.'."
             )
-        return self.dialect.without_missing(numbers)
+        return self.dialect.without_missing(name, numbers)
 
     def label_numbers(self, name: str) -> pd.Series:
-        return self.dialect.without_missing(self.cells[name].astype(float))
+        return self.dialect.without_missing(name, self.cells[name].astype(float))
 
     @cached_property
     def _notation(self) -> Notation:

@@ -84,7 +84,9 @@ def _name_and_content(file: PathOrFile) -> tuple[str, bytes | str]:
     if os.fspath(file) == "-":
         return "<stdin>", sys.stdin.buffer.read()
     path = Path(file).expanduser()
-    if not path.exists() or path.is_dir():
+    if path.is_dir():
+        raise DataError(f"{path} is a folder. Name one file, or read its parts with pandas.read_parquet.")
+    if not path.exists():
         raise DataError(f"There is no file {path}.")
     return str(path), path.read_bytes()
 

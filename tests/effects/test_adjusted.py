@@ -239,3 +239,20 @@ def test_a_small_random_arm_among_many_columns_overlaps(rng):
 def test_a_flag_names_the_outcome_as_a_whole_word(trial, name, is_a_group):
     lacks = trial.w > 0
     assert ("except the" in effect(with_gaps(trial.assign(**{name: lacks}), "y", lacks)).rows) == is_a_group
+
+
+def test_a_third_arm_that_takes_most_of_some_rows(rng):
+    z = rng.normal(size=20_000)
+    x = np.where(flags(rng, z), "c", rng.choice(["a", "b"], 20_000))
+    frame = pd.DataFrame({"x": x, "y": (x == "b") * z**2 + rng.normal(size=20_000), "z": z})
+    found = effect(frame, contrast=("a", "b"), learner="linear")  # so only the weights can set it right
+    assert (1 in found, found.width < 0.3) == (True, True)
+
+
+def test_many_products_are_found_round_by_round(rng):
+    z = rng.normal(size=(24, 4000))
+    x = np.sum(z[::2] * z[1::2], axis=0) + rng.normal(size=4000)
+    frame = (
+        pd.DataFrame(z.T).add_prefix("z").assign(x=x, y=x + np.sum(z[::2] * z[1::2], axis=0) + rng.normal(size=4000))
+    )
+    assert effect(frame, ["z*"]).estimate == pytest.approx(1, abs=0.06)

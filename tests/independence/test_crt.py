@@ -15,7 +15,7 @@ from benchmarks import crt_designs as designs
 from benchmarks.designs import skeleton_f1
 from benchmarks.nulls import AWKWARD, WELL_FILLED, labels, level, pairing, power, pvalues
 from ci_plugins.errors import LawError, OptionError
-from tests.rates import assert_level_and_power
+from tests.rates import assert_level_and_power, at_least
 
 LINEAR = partial(cp.ModelXCRT, learner="linear")
 SPLINE = partial(cp.ModelXCRT, learner="spline")
@@ -40,7 +40,7 @@ FITTED = (
 @pytest.mark.filterwarnings("ignore::ci_plugins.CIPluginsWarning")
 @pytest.mark.parametrize("name", KNOWN)
 def test_level_and_power_with_a_known_law(name):
-    assert level(assert_level_and_power(LINEAR, designs.KNOWN[name], 100), 0.3) > 0.1
+    assert level(assert_level_and_power(LINEAR, designs.KNOWN[name], 100), 0.3) >= at_least(0.3, 100)
 
 
 @pytest.mark.parametrize("name", FITTED)

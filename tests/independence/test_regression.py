@@ -126,3 +126,11 @@ def test_shortcuts_change_no_decision(table, alpha):
         assert not np.isnan(exact).any()
         for bar in (alpha, np.maximum(exact * 0.99, 1e-300), np.maximum(exact * 1.01, 1e-300)):
             assert (cp.RegressionCI(frame, types=types).runner.separates(np.array(queries), bar) == (exact > bar)).all()
+
+
+def test_a_label_that_the_conditions_nearly_name_leaves_the_answer_to_the_other_end(rng):
+    site = np.arange(240) % 12
+    where = np.array([np.cos(site * np.pi / 6), np.sin(site * np.pi / 6)]) + 0.1 * rng.normal(size=(2, 240))
+    y = site % 2 + rng.normal(size=240)
+    frame = pd.DataFrame({"site": pd.Categorical(site), "y": y, "east": where[0], "north": where[1]})
+    assert cp.RegressionCI(frame)("site", "y", ["east", "north"]) < 1e-4

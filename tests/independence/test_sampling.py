@@ -274,3 +274,29 @@ def test_the_correction_ignores_a_weighted_answer_that_is_only_noisier(rng):
     weighted = runner.correction._weighted(query).runner.result(list(query))
     assert weighted.log_pvalue > plain.log_pvalue
     assert runner.correction.corrected(query, plain) is plain
+
+
+def test_the_correction_keeps_the_sampling_weights(rng):
+    frame = sampling.collider(rng, 12_000)
+    chances = np.where(frame.w > 0, 0.15, 1.0)
+    drawn = frame.assign(weight=1 / chances)[rng.random(12_000) < chances]
+    assert not search(drawn, "pc", sample_weight="weight").skeleton.x.y
+
+
+def test_the_correction_on_a_long_table_with_few_and_nested_gaps(rng):
+    frame = sampling.collider(rng, 40_000, most=0.0).assign(later=rng.normal(size=40_000))
+    is_lost = rng.random(40_000) < 0.7 * (frame.w > 2.3)
+    frame = frame.assign(y=frame.y.mask(is_lost), later=frame.later.mask(is_lost & (frame.w > 2.6)))
+    assert search(frame, "pc", correct_missing=False).skeleton.x.y
+    found = search(frame, "pc")
+    assert not found.skeleton.x.y
+    assert found.test.runner.correction._telling((3, 1)) == (1,)
+
+
+def test_a_retest_with_weights_is_the_weighted_test_built_afresh(rng):
+    frame = sampling.collider(rng, 3000).assign(z=rng.normal(size=3000))
+    runner = cp.ModelXCRT(frame).runner
+    runner.result([0, 1, 3])  # whose fits the retest shares
+    weighted = runner.correction._weighted((0, 1, 3))
+    afresh = cp.ModelXCRT(frame.assign(weight=weighted.table.sampling.weights), sample_weight="weight")
+    assert weighted.result("x", "y", "z").statistic == pytest.approx(afresh.result("x", "y", "z").statistic)

@@ -38,7 +38,7 @@ def test_power():
 @pytest.mark.parametrize("name", shift.OWN)
 def test_level_and_power_on_other_designs(name):
     assert shift.own_rate(name, 0, 25) <= at_most(0.05, 25)
-    assert shift.own_rate(name, 0.8, 5) >= 0.8
+    assert shift.own_rate(name, 0.8, 10) >= 0.9
 
 
 @pytest.mark.parametrize("procedure", ["cspcr", "cspcr_enhanced"])

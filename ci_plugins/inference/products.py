@@ -31,7 +31,7 @@ _N_PROBES = 6
 # A deviance's p-value is twice its long tail, though the short one is all but empty. Adding this about halves it.
 _FOR_ONE_TAIL = 1.15
 _SKEW_MARGIN = 2.0  # a sample that lacks the large products, and so rejects, also understates their skewness
-_LEAST_CLUSTERS = 5
+_LEAST_CLUSTERS = 5  # that carry a residual. A table needs more, since a query may lose some
 _NOTHING_LEFT = 1e-9  # with the trusted pivot, a variance of 1e-16 for each row
 
 

@@ -130,7 +130,7 @@ def test_shortcuts_change_no_decision(table, alpha):
 
 def test_a_label_that_the_conditions_nearly_name_leaves_the_answer_to_the_other_end(rng):
     site = np.arange(240) % 12
-    where = np.array([np.cos(site * np.pi / 6), np.sin(site * np.pi / 6)]) + 0.1 * rng.normal(size=(2, 240))
-    y = site % 2 + rng.normal(size=240)
+    where = rng.normal(size=(12, 2))[site].T + 0.1 * rng.normal(size=(2, 240))
+    y = rng.normal(size=12)[site] + rng.normal(size=240)
     frame = pd.DataFrame({"site": pd.Categorical(site), "y": y, "east": where[0], "north": where[1]})
     assert cp.RegressionCI(frame)("site", "y", ["east", "north"]) < 1e-4

@@ -152,9 +152,14 @@ def test_the_default_suits_the_test():
 
 def test_a_column_that_only_some_rows_have_takes_no_edge_away():
     """The day of a death is known only for the dead, and for a few by mistake."""
-    for seed in range(10):
+    for seed in (*range(10), 44):  # in the last, the edge falls beside the day, and must be tried again
         rng = np.random.default_rng(seed)
         age = rng.normal(size=1600)
         dead = age + rng.logistic(size=1600) > 1.5
         day = np.where(dead | (np.arange(1600) < 5), rng.uniform(1, 30, 1600), np.nan)
         assert search(pd.DataFrame({"age": age, "dead": dead, "day": day})).skeleton.loc["age", "dead"]
+
+
+def test_a_table_where_the_score_s_wrong_direction_must_be_turned():
+    frame, dag = curved_table(12, 4, 5000, seed=1)
+    assert errors(arrows(search(frame)), dag) == 0

@@ -4,7 +4,7 @@ A file is first a `Sheet` of cells as they are written. Only when the columns in
 declared types are known do those become numbers or labels.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -87,7 +87,7 @@ def read_table(
 
 
 def _as_texts(marks: Marks) -> list[str]:
-    return list(map(str, [marks] if isinstance(marks, str | int | float) else marks))
+    return list(map(str, marks if isinstance(marks, Iterable) and not isinstance(marks, str) else [marks]))
 
 
 def read_sheet(file: PathOrFile, dialect: Dialect) -> Sheet:

@@ -1,5 +1,6 @@
 """Files as other programs and people save them."""
 
+import csv
 import io
 
 import numpy as np
@@ -30,9 +31,14 @@ def assert_alike(found, expected):
 
 @pytest.mark.parametrize("sep", ["\t", " ", ","])
 def test_r_s_row_labels_have_no_cell_in_the_header(frame, sep):
-    assert_alike(read(frame.to_csv(sep=sep, index_label=False)), frame)
-    with_an_empty_end = read(frame.assign(note=np.nan).to_csv(sep=sep, index_label=False, na_rep="NA"))
-    assert_alike(with_an_empty_end.drop(columns="note"), frame)
+    frame = frame.assign(site=frame.site + ", upper").rename(index=str)
+    assert_alike(read(frame.to_csv(sep=sep, index_label=False, quoting=csv.QUOTE_NONNUMERIC)), frame)
+
+
+@pytest.mark.parametrize("ending", ["8", "M", "NA"])
+def test_rows_with_a_cell_too_many_are_ambiguous(ending):
+    with pytest.raises(DataError, match="have 4 cells, and the header in line 1 has 3"):
+        read("id,age,score\n" + "".join(f"{i},{60 + i},48,{ending}\n" for i in range(9)))
 
 
 def test_a_separator_that_ends_each_row_shifts_no_name(frame):
@@ -41,7 +47,36 @@ def test_a_separator_that_ends_each_row_shifts_no_name(frame):
 
 
 def test_columns_that_spaces_align(frame):
-    assert_alike(read(frame.to_string()), frame)
+    assert_alike(read(frame.to_string(index=False), sep=r"\s+"), frame)
+    with pytest.raises(DataError, match="if spaces align"):
+        read(frame.assign(pay="48,800").to_string(index=False))
+
+
+@pytest.mark.parametrize("last", [None, "All", "Grand total"])
+def test_subtotals(frame, last):
+    sums = frame.groupby("site", as_index=False).sum()
+    parts = [
+        frame,
+        sums.assign(site=sums.site + " Total"),
+        sums.assign(site=last).groupby("site", as_index=False).sum(),
+    ]
+    with pytest.raises(DataError, match="sums up the others"):
+        read(pd.concat(parts).to_csv(index=False))
+    assert len(read(frame.assign(site=frame.site.mask(frame.index < 4, "total knee")).to_csv(index=False))) == 60
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Email,Phone\nEmail,\n,Phone\nEmail,\n",
+        "id,0,15,60\n1,5,6,7\n2,5,7,9\n3,1,1,1\n",
+        "country,1999,2000\nPeru,5,6\nChad,5,7\nMali,1,1\n",
+        "rating,age\nGood,5\nAverage,7\nPoor,1\n",
+        "gene,age\nAA,5\nNA,7\nAG,1\n",
+    ],
+)
+def test_odd_files_that_are_sound(text):
+    assert len(read(text)) == 3
 
 
 @pytest.mark.parametrize("label", ["", "All regions", "Total (all)"])
@@ -69,7 +104,7 @@ def test_labels_with_no_header(rng):
 
 def test_a_mark_for_one_column_spares_the_others(tmp_path, capsys):
     text = "age,weight,q1\n" + "".join(f"{20 + i},{80 + i},{i % 5}\n" for i in range(30)) + "99,99,8\n98,70,9\n"
-    found = read(text, missing={"age": [98, 99], "q*": 9})
+    found = read(text, missing={"age": [98, 99], "q*": np.int64(9)})
     assert found.isna().sum().to_dict() == {"age": 2, "weight": 0, "q1": 1}
     with pytest.raises(OptionError, match="no column 'aeg'"):
         read(text, missing={"aeg": 99})
@@ -87,7 +122,7 @@ def test_a_mark_in_single_precision(tmp_path):
 
 def test_a_level_that_looks_like_a_mark():
     text = "q1,region\n" + "N/A,NA\nlow,EU\nhigh,AS\n" * 3
-    with pytest.raises(DataError, match="'region'.*NA among codes"):
+    with pytest.raises(DataError, match="'region'.*NA beside"):
         read(text)
     assert read(text, missing="NA").region.isna().sum() == 3
     found = read(text, levels={"q*": ["N/A", "low", "high"], "region": ["NA", "EU", "AS"]}, types={"r*": "categorical"})

@@ -14,13 +14,14 @@ from ci_plugins.table.formats.sheet import Sheet, TextSheet
 from ci_plugins.table.formats.source import Source
 
 _SEPARATORS = ",;\t|"
-_LAST_RESORTS = (" ", r"\s+", ":")  # which names, labels and times hold too often to compete with the others
+_LAST_RESORTS = " :"  # which names, labels and times hold too often to compete with the others
+_QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')  # with spaces between them
 
 
 def read_delimited(source: Source, dialect: Dialect) -> Sheet:
     try:
         separator = "\t" if dialect.sep == r"\t" else dialect.sep or _separator(source, dialect)
-        cells = named_cells(source.name, _rows(source, dialect, separator), dialect)
+        cells = named_cells(source.name, _rows(source, dialect, separator), dialect, _is_from_r(source, dialect))
     except UnicodeError:
         raise DataError(
             f"{source.name} is not text in the encoding {dialect.encoding or 'utf-8'}. Pass --encoding, such as "
@@ -64,8 +65,16 @@ def _rows(source: Source, dialect: Dialect, separator: str, strict: bool = True)
         ) from None
 
 
+def _is_from_r(source: Source, dialect: Dialect) -> bool:
+    """R's write.table quotes the header, and numbers its rows in quotes or names them so."""
+    head = list(islice(_lines(source, dialect), 3))
+    return len(head) > 1 and all(line.startswith('"') for line in head) and head[0].rstrip().endswith('"')
+
+
 def _separator(source: Source, dialect: Dialect) -> str:
     """The one that splits the most rows alike. On a tie, that which leaves the fewest other separators in cells."""
+    if _QUOTED_NAMES.fullmatch(next(_lines(source, dialect), "").rstrip()):
+        return " "
     for candidates in (_SEPARATORS, _LAST_RESORTS):
         merits = {}
         for separator in candidates:

@@ -23,7 +23,8 @@ from ci_plugins.table.formats.intruders import (
 from ci_plugins.table.frames import as_frame
 
 _CHUNK = 20_000  # rows that are held as Python strings at one time
-_MOST_CODES = 20
+_REGIONS, _MOST_REGIONS = {"EU", "EMEA", "APAC", "LATAM", "AS", "OC"}, 12
+_ALIGNED = re.compile(r"\d\s\s+\S|\S\s\s+\d")  # cells with only spaces between them
 _TITLE_ADVICE = "If a title stands above the header, pass --skip with its number of lines."
 
 
@@ -46,8 +47,11 @@ def usual_width(rows: Sequence[Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def named_cells(file: str, rows: Iterable[Row], dialect: Dialect) -> pd.DataFrame:
-    """The trimmed cells under the header, without blank rows and the marks of a missing cell."""
+def named_cells(file: str, rows: Iterable[Row], dialect: Dialect, is_from_r: bool = False) -> pd.DataFrame:
+    """The trimmed cells under the header, without blank rows and the marks of a missing cell.
+
+    R writes row labels, and leaves their cell out of the header.
+    """
     rows = filled_rows(rows)
     head = list(islice(rows, GLANCE + dialect.skip_under))
     n_titles = _title_rows(head)
@@ -56,9 +60,12 @@ def named_cells(file: str, rows: Iterable[Row], dialect: Dialect) -> pd.DataFram
         raise DataError(f"{file} is empty: it has no rows under its header.")
     header = head[n_titles]
     names = [cell.strip() for cell in header.cells]
-    if usual_width(body) == len(names) + 1 and _has_row_labels(body):
-        names.insert(0, "")
-    names += [""] * (usual_width(body) - len(names))
+    if usual_width(body) == len(names) + 1 > 2:
+        if is_from_r:
+            names.insert(0, "")
+        else:
+            _refuse_longer_rows(file, header, body)
+    names += [""] * (usual_width(body) - len(names) if len(names) > 1 else 0)
     kept: list[pd.Series] = []
     dialect = dialect.spelt_out(names)
     for j, (name, cells) in enumerate(zip(names, _columns(file, names, chain(body, rows)))):
@@ -88,7 +95,7 @@ def _title_rows(head: Sequence[Row]) -> int:
     header, body = head[n_titles], head[n_titles + 1 :]
     recurs = any(name.strip() and name == cell for row in body for name, cell in zip(header.cells, row.cells))
     has_numbers = any(map(is_number, header.filled)) and not are_counted_off(header.filled)
-    return 0 if recurs or has_numbers else n_titles
+    return 0 if recurs or has_numbers or any(map(_ALIGNED.search, header.filled)) else n_titles
 
 
 def _columns(file: str, names: Sequence[str], body: Iterator[Row]) -> list[pa.ChunkedArray]:
@@ -100,7 +107,7 @@ def _columns(file: str, names: Sequence[str], body: Iterator[Row]) -> list[pa.Ch
                 raise DataError(
                     f"Line {line} of {file} has too {'many' if len(cells) > width else 'few'} cells: {len(cells)}, "
                     f"where the header has {n_named}. It starts with {cells[0][:40]!r}. Mend or delete it, or name "
-                    f"the separator with --sep. {_TITLE_ADVICE}"
+                    f"the separator with --sep, which is '\\s+' if spaces align the columns. {_TITLE_ADVICE}"
                 )
         padded = (cells if len(cells) == width else [*cells, *[""] * (width - len(cells))] for _, cells in chunk)
         parts.append([_composed(column) for column in zip(*padded)])
@@ -113,19 +120,22 @@ def _composed(cells: Sequence[str]) -> pa.Array:
     return text if pc.all(pc.string_is_ascii(text)).as_py() else pa.array([normalize("NFC", cell) for cell in cells])
 
 
-def _has_row_labels(body: Sequence[Row]) -> bool:
-    """Of rows one cell longer than the header, as R writes them. A separator that ends each line looks alike."""
-    labels = [row.cells[0].strip() for row in body]
-    are_labels = len(set(labels)) == len(labels) and not any(is_number(own) and not own.isdigit() for own in labels)
-    return are_labels and any(row.cells[-1].strip() for row in body)
+def _refuse_longer_rows(file: str, header: Row, body: Sequence[Row]) -> None:
+    """Of rows one cell longer than the header. A separator that ends each line is harmless."""
+    if any(row.cells[-1].strip() for row in body):
+        raise DataError(
+            f"The rows of {file} have {len(header.cells) + 1} cells, and the header in line {header.line} has "
+            f"{len(header.cells)}. If each row starts with a label of its own, put a separator before the header. If "
+            "a name is lacking, add it. If numbers hold the separator, as 1,5 does, save the file with another."
+        )
 
 
 def _refuse_lost_code(file: str, name: str, cells: pa.ChunkedArray) -> None:
-    """Among a few codes of two capitals, NA may be North America."""
+    """Among the codes of regions, NA may be North America."""
     labels = set(pc.unique(cells).to_pylist()) - {""} if pc.any(pc.equal(cells, "NA")).as_py() else set()
-    if 2 < len(labels) <= _MOST_CODES and all(re.fullmatch("[A-Z]{2}", label) for label in labels):
+    if len(labels) <= _MOST_REGIONS and labels & _REGIONS:
         raise DataError(
-            f"Column {name!r} of {file} has NA among codes such as {listing(sorted(labels - {'NA'}), 2)}. If it means "
-            f"missing, pass --missing NA. If it is a code, pass --levels '{name}={','.join(sorted(labels))}' "
+            f"Column {name!r} of {file} has NA beside {listing(sorted(labels & _REGIONS), 2)}. If it means missing, "
+            f"pass --missing NA. If it is a region, pass --levels '{name}={','.join(sorted(labels))}' "
             f"--types '{name}=categorical'."
         )

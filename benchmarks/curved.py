@@ -13,6 +13,14 @@ CONFOUNDING = {
     "a kink and a product": lambda z: np.abs(z[:, 0]) + z[:, 0] * z[:, 1] / 2,
     "a saturating sum of three": lambda z: 2 * np.tanh(z.sum(axis=1)),
 }
+RULES = {
+    "a > 0.3": lambda a, b, c: a > 0.3,
+    "three thresholds of a": lambda a, b, c: np.digitize(a, [-0.8, 0.3, 1.1]),
+    "a > 0.3 and b < 0.5": lambda a, b, c: (a > 0.3) & (b < 0.5),
+    "any of a, b and c > 1": lambda a, b, c: (a > 1) | (b > 1) | (c > 1),
+    "b's slope where a > 0.3": lambda a, b, c: (a > 0.3) * b,
+    "a + b > 0.3": lambda a, b, c: a + b > 0.3,
+}
 SHIFTS = {  # the log of the density ratio, and the mean of the outcome
     "waves": (lambda v: 0.7 * np.sin(2 * v), lambda v: np.sin(2 * v)),
     "steps": (lambda v: 0.7 * np.tanh(3 * v), lambda v: np.tanh(3 * v) + v**2 / 4),
@@ -27,11 +35,10 @@ def confounded(name, rng, n, effect=0.0, is_binary=False):
     return table(x, rng.random(n) < expit(y) if is_binary else y + rng.normal(size=n), z), {}
 
 
-def shared_jumps(rng, n, n_jumps):
-    """x and y jump at the same thresholds of z, by four times their noise."""
-    z = rng.normal(size=(n, 1))
-    mean = 2.0 * (z > [0.3, -0.8, 1.1][:n_jumps]) @ [1, 1, -1][:n_jumps]
-    return table(*(mean + 0.5 * rng.normal(size=(2, n))), z), {}
+def shared_jumps(name, rng, n):
+    """x and y jump by three times their noise, under the same rule."""
+    z = rng.normal(size=(n, 3))
+    return table(*(3.0 * RULES[name](*z.T) + rng.normal(size=(2, n))), z), {}
 
 
 def monitored(frame, **options):

@@ -105,11 +105,11 @@ def powers(runs=700):
         row(len(designs), name, ours.mean(), theirs.mean(), *ends)
 
 
-def jumps(runs=1000):
-    header("Thresholds at which both columns jump", "200 rows", "1,000", "5,000")
-    for n_jumps in (1, 3):
-        designs = (partial(curved.shared_jumps, n=n, n_jumps=n_jumps) for n in (200, 1000, 5000))
-        row(n_jumps, *(level(pvalues(cp.ModelXCRT, design, runs, SEED)) for design in designs))
+def jumps(runs=500):
+    header("Both columns jump with", "300 rows", "1,000", "5,000")
+    for name in curved.RULES:
+        designs = (partial(curved.shared_jumps, name, n=n) for n in (300, 1000, 5000))
+        row(name, *(level(pvalues(cp.ModelXCRT, design, runs, SEED)) for design in designs))
 
 
 def shift(runs=70):

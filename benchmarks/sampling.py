@@ -132,6 +132,14 @@ def graphs(runs=20):
         row(n_clusters, *(totals[:, :1] / totals[:, 1:]).ravel())
 
 
+def cluster_condition(rng, n_clusters, jump, effect=0.0):
+    """z is constant within clusters of 15 rows, and both columns jump at one threshold of it."""
+    group = np.repeat(np.arange(n_clusters), 15)
+    z, of_x, of_y = rng.normal(size=(3, n_clusters))[:, group]
+    x, y = z + jump * (z > 0.3) + np.array([of_x, of_y + effect * of_x]) / 2 + rng.normal(size=(2, len(z)))
+    return pd.DataFrame({"x": x, "y": y, "z": z, "group": group}), {"cluster": "group"}
+
+
 def collider(rng, n=2000, most=0.8):
     x, y = rng.normal(size=(2, n))
     w = x + y + rng.normal(size=n)

@@ -23,7 +23,8 @@ from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Finding, Positions, Sample, Table
 
-_LEAST_SHARE, _LEAST_CELLS = 0.02, 10  # fewer missing cells bias nothing
+# A missing row moves a z-score by about 2 over the root of all rows at most. So few such rows bias nothing.
+_LEAST_CELLS, _LEAST_CELLS_PER_ROOT = 10, 0.45
 _LEAST_FALL = 0.5  # weights that only add noise leave about the statistic that their effective rows should give
 _MOST_THIN_SHARE, _LEAST_EFFECTIVE_SHARE = 0.03, 0.3
 WEIGHTED = "with the complete rows weighted to stand for those with missing cells"
@@ -34,7 +35,7 @@ class MissingCorrection:
 
     def __init__(self, table: Table, on_table: Callable[[Table], Any]) -> None:
         self.table, self.on_table = table, on_table
-        least = max(_LEAST_SHARE * table.n_rows, _LEAST_CELLS)
+        least = max(_LEAST_CELLS_PER_ROOT * table.n_rows**0.5, _LEAST_CELLS)
         self.gappy = {
             j for j in table.incomplete if least <= len(table.columns[j].missing_rows) <= table.n_rows - least
         }

@@ -1,7 +1,7 @@
 """What clusters mean for a fit: a feature that is alike within them spends a cluster, and not a row."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,15 @@ from ci_plugins.numerics.groups import group_sums
 from ci_plugins.table import Column
 
 MOSTLY = 0.4  # of a column's variance
+
+
+class Clustering(NamedTuple):
+    """For a smoother with conditions that are *coarse*: they vary mostly between the clusters."""
+
+    clusters: np.ndarray
+    n_clusters: int
+    places: list[int]  # of the coarse ones among its labels and then its numbers
+    numbers: list[np.ndarray]  # the values of the coarse numbers, even of those that get only a line
 
 
 def between_share(column: Column, clusters: np.ndarray) -> float:

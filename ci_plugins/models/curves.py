@@ -106,10 +106,16 @@ def _fill_products(expanded: np.ndarray, at: int, products: np.ndarray) -> None:
                 out[i] *= min(max(row[i], -reach), reach)
 
 
-def gains_clearly(present: np.ndarray, further: np.ndarray, residuals: np.ndarray) -> bool:
-    """Would the features `further` explain more than chance does of the residuals of a fit on `present`?"""
+def gains_clearly(present: np.ndarray, further: np.ndarray, residuals: np.ndarray, is_uneven: bool = False) -> bool:
+    """Would the features `further` explain more than chance does of the residuals of a fit on `present`?
+
+    Where the noise `is_uneven`, as a rare level's is, each feature is judged by the noise in its own rows too.
+    """
     basis, n_present, _ = trusted_basis(np.concatenate([present, further]), len(present))
-    explained = np.sum((residuals @ basis[n_present:].T) ** 2, axis=1) / (np.sum(residuals**2, axis=1) + 1e-300)
+    added, squares = basis[n_present:], residuals**2
+    totals = squares.sum(axis=1, keepdims=True) + 1e-300
+    totals = np.maximum(totals, squares @ (added * added).T * residuals.shape[1]) if is_uneven else totals
+    explained = np.sum((residuals @ added.T) ** 2 / totals, axis=1)
     return is_clear(explained, len(basis) - n_present, residuals.shape[1] - n_present)
 
 

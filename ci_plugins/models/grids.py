@@ -5,6 +5,7 @@ a binary heap: cell c of depth d is entry 2^d + c. A row's key is its entry at t
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
@@ -30,13 +31,18 @@ class Grids(NamedTuple):
     depths: np.ndarray
     shares: np.ndarray  # grids by heap entries: 1 over the cell's rows, or 0 if it has none
     n_cells: np.ndarray  # grids by depths: the cells that have rows
+    is_coarse: np.ndarray  # it has a condition that varies mostly between clusters
 
     @classmethod
-    def of(cls, bins: np.ndarray, label_bits: tuple[int, ...], has_all_labels: bool) -> "Grids":
+    def of(
+        cls, bins: np.ndarray, label_bits: tuple[int, ...], has_all_labels: bool, coarse: Sequence[int] = ()
+    ) -> "Grids":
         """One for each number, each pair, and all the conditions together. The labels come first in `bins`."""
         depth = index_depth(bins.shape[1])
         splits = _splits(label_bits, len(bins) - len(label_bits), has_all_labels, depth)
-        return cls(*_laid_out(bins, splits))
+        is_coarse = np.isin(splits, coarse).any(axis=1) if coarse else np.zeros(len(splits), dtype=bool)
+        keys, depths, shares, n_cells = _laid_out(bins, splits)
+        return cls(keys, depths, shares, n_cells, np.asarray(is_coarse))
 
 
 def index_depth(n_rows: int) -> int:
@@ -169,11 +175,15 @@ def refine(
     observed: np.ndarray,
     linear: np.ndarray,
     smooth: tuple[np.ndarray, np.ndarray, np.ndarray],
-    grids: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    grids: tuple[np.ndarray, ...],
     depth_of_index: int,
+    between: tuple[np.ndarray, float],
     leverage: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """Correct each row of a smooth fit's residuals in place. `linear` holds those of its linear part.
+
+    A coarse grid's cells hold whole clusters. `between` gives each row's design effect, by which its noise is larger
+    there, and the most such cells. Otherwise they would fit every cluster, and hide all dependence between them.
 
     Return the leverage with the cells' mean share, and the most variance taken out of a row, over what is left.
     """
@@ -181,9 +191,8 @@ def refine(
     for k in range(len(residuals)):
         if _variance(observed[k], observed.shape[1] - 1.0) >= _LEAST_EVENTS:
             before = _variance(residuals[k], 0.0)
-            _refine_one(
-                residuals[k], observed[k], linear[k], smooth, grids, depth_of_index, leverage, 1 / len(residuals)
-            )
+            own, weight = (between[0][k], between[1]), 1 / len(residuals)
+            _refine_one(residuals[k], observed[k], linear[k], smooth, grids, depth_of_index, own, leverage, weight)
             roughness = max(roughness, before / (_variance(residuals[k], 0.0) + _EXACT_FIT) - 1)
     return leverage, roughness
 
@@ -194,8 +203,9 @@ def _refine_one(
     observed: np.ndarray,
     linear: np.ndarray,
     smooth: tuple[np.ndarray, np.ndarray, np.ndarray],
-    grids: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    grids: tuple[np.ndarray, ...],
     depth_of_index: int,
+    between: tuple[float, float],
     leverage: np.ndarray,
     weight: float,
 ) -> None:
@@ -204,7 +214,8 @@ def _refine_one(
     With a `depth_of_index`, two more grids run along the fit and its linear part. They catch a
     function of a sum of many columns.
     """
-    keys, depths, shares, n_cells = grids
+    (keys, depths, shares, n_cells, are_coarse), (design_effect, coarse_room) = grids, between
+    has_coarse = coarse_room > 0
     basis, n_rows, n_indices = smooth[0], len(left), 2 if depth_of_index else 0
     own_keys, own_shares = np.empty((n_indices, n_rows), np.uint32), np.empty((n_indices, 2 << depth_of_index))
     own_cells, index = np.empty((n_indices, depth_of_index + 1)), np.empty(n_rows)
@@ -222,11 +233,14 @@ def _refine_one(
             key, depth = (own_keys[g], depth_of_index) if k < 0 else (keys[k], depths[k])
             share, cells = (own_shares[g], own_cells[g]) if k < 0 else (shares[k], n_cells[k])
             room = 0.0 if is_last or noise < _EXACT_FIT else _MOST_SPENT * n_rows - spent
-            chosen = correct(left, key, depth, share, cells, used[g], max(noise, _EXACT_FIT), room, sums)
+            is_coarse = has_coarse if k < 0 else are_coarse[k]
+            room, scale = (min(room, coarse_room), design_effect) if is_coarse else (room, 1.0)
+            chosen = correct(left, key, depth, share, cells, used[g], scale * max(noise, _EXACT_FIT), room, sums)
             if chosen > used[g]:
                 for i in range(n_rows):
                     leverage[i] += weight * (share[key[i] >> (depth - chosen)] - share[key[i] >> (depth - used[g])])
                 spent += cells[chosen] - cells[used[g]]
+                coarse_room -= is_coarse * (cells[chosen] - cells[used[g]])
                 used[g], has_grown, noise = chosen, True, _variance(left, spent)
         if not has_grown:
             break

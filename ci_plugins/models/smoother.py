@@ -13,21 +13,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ci_plugins.models.clustering import Clustering
 from ci_plugins.models.features import TANGLED, indicators
 from ci_plugins.models.grids import Grids, index_depth, is_clear_gain, project_out, refine
 from ci_plugins.models.shapes import Shape, label_bins
 from ci_plugins.numerics.compiled import Kernel
+from ci_plugins.numerics.groups import group_sums
 from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.projector import trusted_basis
 from ci_plugins.table import Column
 
 _ROWS_PER_GROUP = 40  # with so many, the labels' every combination gets its own mean
+_CLUSTERS_PER_CELL = 8  # of the groups and grids on conditions that vary mostly between clusters
 _SPLINES = (0, 4, 4, 4, 3, 2)  # for each of so many numbers, beside its line and its square. The grids do the rest
 _MOST_PRODUCTS = 300
 _MOST_RICH = 250
-_MOST_CELLS = 80_000_000  # features times rows
+MOST_CELLS = 80_000_000  # features times rows
 _MOST_LEVELS_IN_PRODUCTS = 6
-_LEAST_TO_SHARE_A_PASS = 5  # rows, below which a matrix product is the slower
+_LEAST_TO_SHARE_A_PASS = 4  # rows, below which a matrix product is the slower
 _FREE_SHARE = 0.01  # curves that spend less of the rows than this cost no power, and always stay
 _HINT_OF_CURVES = 0.7  # otherwise they stay if their gain's normal score is past this
 
@@ -60,9 +63,13 @@ class Smoother:
         is_rich: bool = False,
         rows_per_feature: int = 6,
         lines: Sequence[np.ndarray] = (),
+        clustering: Clustering | None = None,
     ) -> None:
-        self.labels, self.numbers, self.n_rows = labels, numbers, n_rows
-        self.groups, self.group_shares, ungrouped = _groups(labels, n_rows)
+        self.labels, self.numbers, self.n_rows, self.clustering = labels, numbers, n_rows, clustering
+        self._coarse_room = 0.0 if clustering is None else clustering.n_clusters / _CLUSTERS_PER_CELL
+        has_coarse_labels = clustering is not None and any(place < len(labels) for place in clustering.places)
+        most_groups = min(n_rows / _ROWS_PER_GROUP, self._coarse_room if has_coarse_labels else n_rows)
+        self.groups, self.group_shares, ungrouped = _groups(labels, n_rows, most_groups)
         self._has_all_labels = not ungrouped
         self._has_index = len(labels) + len(numbers) > 1 and not lines  # a grid along the fit would bend them
         small = [label for label in labels if len(label.levels) <= _MOST_LEVELS_IN_PRODUCTS]
@@ -73,7 +80,7 @@ class Smoother:
         factors += [row for label in small for row in indicators(label.codes, len(label.levels))[1:]]
         self._factors = factors
         n_linear = len(linear) + len(numbers)
-        room = min(n_rows // rows_per_feature - len(self.group_shares), _MOST_CELLS // n_rows) - n_linear
+        room = min(n_rows // rows_per_feature - len(self.group_shares), MOST_CELLS // n_rows) - n_linear
         products, n_splines = _curves(len(numbers), len(factors), min(room, 1000))
         knots = np.array([(number.shape.low, number.shape.high) for number in numbers]).reshape(-1, 2)
         rows = np.array(linear + factors).reshape(-1, n_rows)
@@ -98,14 +105,22 @@ class Smoother:
         if refines and (self.numbers or not self._has_all_labels):
             depth = index_depth(self.n_rows) if self._has_index else 0
             smooth = (self.basis[:n_used], self.groups, self.group_shares)
-            leverage, roughness = refine(residuals, observed, linear, smooth, self._grids, depth, leverage)
+            between = np.array([self.design_effect(row) for row in residuals]), self._coarse_room
+            leverage, roughness = refine(residuals, observed, linear, smooth, self._grids, depth, between, leverage)
             return Fit(residuals, leverage, n_used, roughness)
         return Fit(residuals, leverage, n_used)
 
-    @lazy
-    def orders(self) -> list[np.ndarray]:
-        """Of the rows, by each number."""
-        return [np.argsort(number.raw) for number in self.numbers]
+    def unfitted_squares(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's residual sum of squares on the whole smooth part, at half the cost of a fit."""
+        fitted = group_sums(rows, self.groups) ** 2 @ self.group_shares + np.sum((rows @ self.basis.T) ** 2, axis=1)
+        return np.einsum("ij,ij->i", rows, rows) - fitted
+
+    def design_effect(self, residuals: np.ndarray) -> float:
+        """How many times as much a sum over whole clusters varies as one over independent rows."""
+        if self.clustering is None:
+            return 1.0
+        sums = np.bincount(self.clustering.clusters, residuals)
+        return max(float(sums @ sums / (residuals @ residuals + 1e-300)), 1.0)
 
     @lazy
     def modifiers(self) -> np.ndarray:
@@ -119,7 +134,8 @@ class Smoother:
     def _grids(self) -> tuple[np.ndarray, ...]:
         of_labels = [label_bins(label) for label in self.labels]
         bins = np.array([own for own, _ in of_labels] + [number.shape.bins for number in self.numbers])
-        return tuple(Grids.of(bins, tuple([n_bits for _, n_bits in of_labels]), self._has_all_labels))
+        coarse = self.clustering.places if self.clustering else []
+        return tuple(Grids.of(bins, tuple([n_bits for _, n_bits in of_labels]), self._has_all_labels, coarse))
 
 
 def _further_curves(labels: Sequence[Column], numbers: Sequence[Number], n_rows: int) -> Iterator[np.ndarray]:
@@ -145,7 +161,7 @@ def _further_curves(labels: Sequence[Column], numbers: Sequence[Number], n_rows:
     yield from products(4) if len(smooth) <= 4 else ()
 
 
-def _groups(labels: Sequence[Column], n_rows: int) -> tuple[np.ndarray, np.ndarray, list[Column]]:
+def _groups(labels: Sequence[Column], n_rows: int, most: float) -> tuple[np.ndarray, np.ndarray, list[Column]]:
     """Each row's group, 1 over each group's rows, and the labels that the groups leave out."""
     if not labels:
         return np.zeros(n_rows, np.uint32), np.array([1 / n_rows]), []
@@ -155,7 +171,7 @@ def _groups(labels: Sequence[Column], n_rows: int) -> tuple[np.ndarray, np.ndarr
     left_out = []
     for label in others:
         finer = _combined(groups, len(shares), label.codes, len(label.levels))
-        if len(finer[1]) <= max(n_rows / _ROWS_PER_GROUP, len(shares) + len(label.levels) - 1):
+        if len(finer[1]) <= max(most, len(shares) + len(label.levels) - 1):
             groups, shares = finer
         else:
             left_out.append(label)

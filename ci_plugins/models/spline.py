@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ci_plugins.models.clustering import MOSTLY, between_share
+from ci_plugins.models.clustering import MOSTLY, Clustering, between_share
 from ci_plugins.models.conditions import Conditions
 from ci_plugins.models.curves import TOP_TIER, Curves, gains_clearly
 from ci_plugins.models.features import Untangling, indicators, response_rows
@@ -82,7 +82,9 @@ class Spline(Learner):
             if not (curves := Curves(features, owner, higher, slopes)).fits(n_rows):
                 break
             further = curves(features)
-            if gains_clearly(present, further[len(features) :], observed - fitted.model(present)[-len(observed) :]):
+            if gains_clearly(
+                present, further[len(features) :], observed - fitted.model(present)[-len(observed) :], n_classes > 0
+            ):
                 tier, present = higher, further
                 fitted = fit(curves, present)
             elif higher >= tier + _LOOK_AHEAD:
@@ -116,7 +118,7 @@ def shape_of(fits: Fits, sample: Sample, j: int) -> Shape:
 def _recoded_fit(fits: Fits, j: int, given: Conditions) -> tuple[np.ndarray, Fit]:
     smoother = SPLINE.smoother(fits, given).smoother
     observed = _recoded(fits, j, given, smoother)
-    return observed, smoother.fit(without_steps(smoother, observed) if given.is_rich else observed)
+    return observed, smoother.fit(without_steps(smoother, observed, given.is_rich))
 
 
 def _recoded(fits: Fits, j: int, given: Conditions, smoother: Smoother) -> np.ndarray:
@@ -135,31 +137,40 @@ def _recoded(fits: Fits, j: int, given: Conditions, smoother: Smoother) -> np.nd
 
 def _smoother(fits: Fits, given: Conditions) -> Smoother:
     given = given._replace(z=tuple(sorted(given.z, key=lambda j: fits.table.columns[j].essence)))
-    sample, coarse = given.sample, _too_coarse_to_bend(fits, given)
-    fine = {j: sample.column(j) for j in given.z if j not in coarse}
-    numbers = [Number(own.encoded, shape_of(fits, sample, j)) for j, own in fine.items() if not own.is_label]
-    labels = [column for column in fine.values() if column.is_label]
-    lines = [row for j in coarse for row in response_rows(sample.column(j))]
+    sample, coarse = given.sample, _coarse(fits, given)
+    # Among few clusters, curves in the coarse conditions would fit each cluster.
+    straight = coarse if sample.n_units < _CLUSTERS_PER_CURVE * _CURVES_PER_NUMBER * len(coarse) else []
+    bent = sorted((j for j in given.z if j not in straight), key=lambda j: not sample.column(j).is_label)
+    labels = [column for column in sample.columns(bent) if column.is_label]
+    numbers = [Number(sample.column(j).encoded, shape_of(fits, sample, j)) for j in bent[len(labels) :]]
+    lines = [row for j in straight for row in response_rows(sample.column(j))]
     if sample.n_units >= _CLUSTERS_PER_CURVE * 2 * len(lines):
-        lines += [shape_of(fits, sample, j).smooth ** 2 for j in coarse if not sample.column(j).is_label]
-    smoother = Smoother(labels, numbers, sample.n, given.is_rich, lines=lines)
+        lines += [shape_of(fits, sample, j).smooth ** 2 for j in straight if not sample.column(j).is_label]
+
+    def built(further: list[Number]) -> Smoother:
+        clustering = None
+        if coarse and sample.clusters is not None:
+            places = [k for k in range(len(bent) + len(further)) if k >= len(bent) or bent[k] in coarse]
+            values = [column.encoded for column in sample.columns(coarse) if not column.is_label]
+            clustering = Clustering(sample.clusters, sample.n_units, places, values)
+        return Smoother(labels, numbers + further, sample.n, given.is_rich, lines=lines, clustering=clustering)
+
+    smoother = built([])
     if given.delicate or smoother.is_tangled:  # a small difference of columns then counts as a number of its own
         matrix, is_number = given.matrix(), given.features.is_number
         if untangling := Untangling.fit(matrix, is_number):
             differences = untangling(matrix)[untangling.transform.diagonal() != 1]
-            numbers += [Number(values, Shape.of(values)) for values in differences]
-            return Smoother(labels, numbers, sample.n, given.is_rich, lines=lines)
+            return built([Number(values, Shape.of(values)) for values in differences])
     return smoother
 
 
-def _too_coarse_to_bend(fits: Fits, given: Conditions) -> list[int]:
-    """The conditions that vary mostly between clusters, if those are few. Curves in them would fit each cluster."""
+def _coarse(fits: Fits, given: Conditions) -> list[int]:
+    """The conditions that vary mostly between clusters."""
     sample, clusters = given.sample, given.sample.clusters
     if clusters is None:
         return []
-    shares = {
-        j: fits.shapes.get(("between", j, sample.gaps), partial(between_share, sample.column(j), clusters))
+    return [
+        j
         for j in given.z
-    }
-    coarse = [j for j in given.z if shares[j] > MOSTLY]
-    return coarse if sample.n_units < _CLUSTERS_PER_CURVE * _CURVES_PER_NUMBER * len(coarse) else []
+        if fits.shapes.get(("between", j, sample.gaps), partial(between_share, sample.column(j), clusters)) > MOSTLY
+    ]

@@ -17,7 +17,7 @@ from ci_plugins.models.features import response_rows
 from ci_plugins.models.regression import Regression
 from ci_plugins.models.shapes import Shape
 from ci_plugins.models.smoother import natural_splines
-from ci_plugins.models.steps import best_step
+from ci_plugins.models.steps import best_cuts
 from ci_plugins.numerics.groups import group_sums
 from ci_plugins.numerics.projector import Projector, trusted_basis
 from ci_plugins.table import Column
@@ -28,6 +28,7 @@ _LEAST_ROWS_IN_PRODUCTS = 10  # of a level
 _MOST_SQUARES = 40  # that are tried in products
 _PLACES_OF_A_STEP = 300  # a wide margin for the search over thresholds
 _LEFT_OF_A_STEP = 0.3  # of its variance, about, once the line is fitted
+_LEAST_SHARE_OF_A_STEP = 0.03  # of the rows, on each side
 _MOST_FACTORS = 400
 _FALSE_TERMS = 0.2  # the number that chance may let in, in each round
 _MOST_PVALUE = 0.02
@@ -156,7 +157,7 @@ class Stepwise:
             size = sizes[np.argmax(totals - 3 * sizes)]
             blocks.append(own[:size])
             pvalues.append(chdtrc(sizes, totals).min())
-        steps = [best_step(own.linear[0], own.order, scores[-1:], 0.03) for own in self.terms if own.order is not None]
+        steps = [_step(own, scores[-1]) for own in self.terms if own.order is not None]
         for statistic, row in sorted(steps, key=lambda step: -round(step[0], 6))[:2]:
             blocks.append(standardised(row[None]))
             pvalues.append(_PLACES_OF_A_STEP * chdtrc(1, statistic / _LEFT_OF_A_STEP))
@@ -171,6 +172,14 @@ class Stepwise:
         n_tried = 3 * len(curved) + len(along) + of_products.size // 2 + 1
         order = np.argsort(pvalues, kind="stable")[:_N_CHECKED]
         return (blocks[k] for k in order if pvalues[k] < 3 * _bar(n_tried)), n_tried
+
+
+def _step(terms: Terms, scores: np.ndarray) -> tuple[float, np.ndarray]:
+    """The threshold in a number that best splits the scores, with its squared z-score."""
+    assert terms.order is not None
+    least_rows, ones = int(_LEAST_SHARE_OF_A_STEP * len(scores)) + 1, np.ones((1, len(scores)))
+    statistic, cut = best_cuts(terms.linear, terms.order[None], ones, scores, least_rows, len(scores))
+    return statistic.item(), 1.0 * (terms.linear[0] > cut.item())
 
 
 def _bar(n_tried: int) -> float:

@@ -14,6 +14,7 @@ from benchmarks import anytime, crt_designs
 from benchmarks.designs import mixed_table
 from benchmarks.nulls import dependent, level, pairing, power, pvalues
 from ci_plugins.errors import DataError, LawError, OptionError, StorageError
+from ci_plugins.models.spline import SPLINE
 from tests.rates import assert_level_and_power, at_most
 
 MONITOR = partial(cp.SequentialTest, learner="linear")
@@ -231,3 +232,12 @@ def test_a_table_in_its_order_gives_the_monitor_s_path():
     assert cp.EValueCI(frame, shuffle=False).result("v0", "v1", ["v2"]).log_e_value == pytest.approx(
         monitor.log_e_value
     )
+
+
+def test_a_rare_level_does_not_drive_the_curves_up(rng):
+    z = rng.normal(size=(2, 4000))
+    level = np.where(rng.random(4000) < 0.01 * np.exp(z[0]), 2, rng.integers(2, size=4000))
+    features, tiers = np.vstack([np.ones(4000), z]), []
+    for n_rows in range(500, 4001, 500):
+        tiers.append(SPLINE.predictor(features[:, :n_rows], [0, 1], level[:n_rows], 3, np.full(3, 0.03)).tier)
+    assert max(tiers) <= 1

@@ -16,7 +16,7 @@ from benchmarks.effects import figures
 from benchmarks.nulls import level, power, pvalues
 from ci_plugins.errors import DataError
 from ci_plugins.table import Sample, Table
-from tests.rates import at_most
+from tests.rates import assert_level_and_power, at_most
 
 search = partial(cp.discover, progress=False)
 PAIRS = [("continuous", "continuous"), ("binary", "count"), ("categorical", "ordinal")]
@@ -300,3 +300,16 @@ def test_a_retest_with_weights_is_the_weighted_test_built_afresh(rng):
     weighted = runner.correction._weighted((0, 1, 3))
     afresh = cp.ModelXCRT(frame.assign(weight=weighted.table.sampling.weights), sample_weight="weight")
     assert weighted.result("x", "y", "z").statistic == pytest.approx(afresh.result("x", "y", "z").statistic)
+
+
+@pytest.mark.parametrize(("n_clusters", "jump"), [(60, 3), (100, 0), (200, 3)])
+def test_a_condition_that_is_constant_within_clusters(n_clusters, jump):
+    design = partial(sampling.cluster_condition, n_clusters=n_clusters, jump=jump)
+    assert_level_and_power(cp.ModelXCRT, design, 100, partial(design, effect=1.0))
+
+
+def test_few_missing_cells_on_a_long_table_make_no_edge(rng):
+    frame = sampling.collider(rng, 60_000, most=0.0)
+    frame["y"] = frame.y.mask((frame.w > 3.1) & (rng.random(60_000) < 0.5))
+    assert frame.y.isna().mean() < 0.02
+    assert (search(frame, "pc", correct_missing=False).skeleton.x.y, search(frame, "pc").skeleton.x.y) == (True, False)

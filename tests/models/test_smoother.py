@@ -28,7 +28,7 @@ def test_the_smooth_part_is_least_squares_on_natural_splines_and_products(rng):
 
 def test_a_grid_takes_out_each_value_s_mean_and_leaves_noise_alone(rng):
     hour, noise = rng.integers(24, size=3000), rng.normal(size=3000)
-    grid = [part[0] for part in Grids.of(Shape.of(hour * 1.0).bins[None], (), True)]
+    grid = [part[0] for part in Grids.of(Shape.of(hour * 1.0).bins[None], (), True)[:4]]
     rough = pd.Series(3 * rng.normal(size=24)[hour] + noise)
     for values, expected in ((rough.to_numpy(), rough - rough.groupby(hour).transform("mean")), (noise, noise)):
         left = values.copy()

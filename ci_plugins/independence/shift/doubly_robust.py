@@ -33,7 +33,7 @@ def doubly_robust(
         outcome = row_products(on_z.residuals(x), on_z.residuals(outcome))
         r_target = contrast = np.ones((1, n_target))
         r_source = np.ones((1, n_source))
-    on_shared = shifted.on_shared(outcome)
+    on_shared = shifted.y_on_shared if shifted.anchored else shifted.on_shared(outcome)
 
     of_target = np.ones(n_target) if (sampled := shifted.sampled(shifted.target)) is None else sampled
     coefficients = on_shared.coefficients_for(shifted.weights * r_source / n_source, contrast * of_target / n_target)

@@ -13,6 +13,7 @@ from ci_plugins.models.balance import balance
 from ci_plugins.models.clustering import n_independent
 from ci_plugins.models.curves import PAIRS_TIER, QUADRATIC_TIER, TOP_TIER, Curves, has_pairs, is_clear, quadratic_matrix
 from ci_plugins.models.features import Features, response_rows
+from ci_plugins.models.smoother import MOST_CELLS
 from ci_plugins.numerics.extrapolation import Extrapolation
 from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Column, Positions, Sample, Table
@@ -115,6 +116,11 @@ class ShiftQuery:
         quadratic = self.populations.store.get(key, lambda: Extrapolation(own, lambda: others, weights))
         return self._climbed(quadratic, key, self.z, self.z_features, responses)
 
+    @property
+    def y_on_shared(self) -> Extrapolation:
+        """The same for all queries on Y, which need not try the tiers of curves again."""
+        return self.populations.store.get(("y", self.y, self.gaps), lambda: self.on_shared(self.responses(self.y)[0]))
+
     def on_shared(self, responses: np.ndarray) -> Extrapolation:
         """Regression on all shared columns in the source: linear if that predicts best, and else with curves."""
         shared, n_source, key = self.populations.shared, len(self.source), ("shared", self.gaps)
@@ -151,6 +157,7 @@ class ShiftQuery:
         def of_tier(tier: int, with_pairs: bool) -> Extrapolation | None:
             curves = Curves(own, owner, tier, with_pairs=with_pairs)
             has_room = curves.fits(min(own.shape[1], self._most_units(positions)))
+            has_room &= curves.width * own.shape[1] <= MOST_CELLS
             return Extrapolation(curves(own), partial(curves, others), weights) if has_room else None
 
         def unexplained(candidate: Extrapolation) -> np.ndarray:

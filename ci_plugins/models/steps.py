@@ -33,10 +33,8 @@ def without_steps(smoother: Smoother, observed: np.ndarray, is_rich: bool) -> np
         return observed
     values, ones = np.array(numbers), np.ones((1, smoother.n_rows))
     parents = np.vstack([ones, *islice(_own_parents(smoother), _MOST_PARENTS)]) if is_rich else ones
-    # A jump that is too faint for the second bar would move the statistic by under half a standard error.
-    bar = max(_CLEAR, math.sqrt(smoother.n_rows) / 2) if is_rich else _CLEAR_BETWEEN_CLUSTERS
     orders, left = np.argsort(values), smoother.fit(observed, refines=False, keeps_curves=True).residuals
-    return observed - np.array([_jumps(smoother, values, orders, parents, own, bar) for own in left])
+    return observed - np.array([_jumps(smoother, values, orders, parents, own, is_rich) for own in left])
 
 
 def _own_parents(smoother: Smoother) -> Iterator[np.ndarray]:
@@ -46,13 +44,15 @@ def _own_parents(smoother: Smoother) -> Iterator[np.ndarray]:
 
 
 def _jumps(
-    smoother: Smoother, values: np.ndarray, orders: np.ndarray, parents: np.ndarray, left: np.ndarray, bar: float
+    smoother: Smoother, values: np.ndarray, orders: np.ndarray, parents: np.ndarray, left: np.ndarray, is_rich: bool
 ) -> np.ndarray:
     """The part of a response that steps explain, from what the smooth fit `left` of it."""
+    # A jump that is too faint for the second bar would move the statistic by under half a standard error.
+    bar = max(_CLEAR, math.sqrt(len(left)) / 2) if is_rich else _CLEAR_BETWEEN_CLUSTERS
     steps = basis = np.empty((0, len(left)))
     of_steps, scores = steps, left
     reach = max(len(left) // _WINDOWS, _LEAST_REACH) if smoother.numbers else len(left)
-    n_units = len(left) if smoother.clustering is None else smoother.clustering.n_clusters
+    n_units = smoother.clustering.n_clusters if smoother.clustering and not is_rich else len(left)
     for _ in range(min(n_units // _UNITS_PER_STEP, _MOST_STEPS)):
         statistics, cuts = best_cuts(values, orders, parents, scores, _LEAST_ROWS, reach)
         if statistics.max() < _PROMISING * bar:

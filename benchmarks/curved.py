@@ -20,6 +20,7 @@ RULES = {
     "any of a, b and c > 1": lambda a, b, c: (a > 1) | (b > 1) | (c > 1),
     "b's slope where a > 0.3": lambda a, b, c: (a > 0.3) * b,
     "a + b > 0.3": lambda a, b, c: a + b > 0.3,
+    "a ratio of two skewed columns > 1.3": lambda a, b, c: a - b > 2 * np.log(1.3),
 }
 SHIFTS = {  # the log of the density ratio, and the mean of the outcome
     "waves": (lambda v: 0.7 * np.sin(2 * v), lambda v: np.sin(2 * v)),
@@ -38,7 +39,8 @@ def confounded(name, rng, n, effect=0.0, is_binary=False):
 def shared_jumps(name, rng, n):
     """x and y jump by three times their noise, under the same rule."""
     z = rng.normal(size=(n, 3))
-    return table(*(3.0 * RULES[name](*z.T) + rng.normal(size=(2, n))), z), {}
+    x, y = 3.0 * RULES[name](*z.T) + rng.normal(size=(2, n))
+    return table(x, y, np.exp(z / 2) if "skewed" in name else z), {}
 
 
 def monitored(frame, **options):

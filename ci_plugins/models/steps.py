@@ -18,6 +18,8 @@ _MOST_RESPONSES = 3
 _MOST_PARENTS = 12  # the conditions' own, before any step
 _WINDOWS, _LEAST_REACH = 40, 20  # the smooth fit takes up little of a jump between windows as narrow as these
 _PROMISING = 0.6  # of the bar
+_MOST_SUMMED = 5
+_TURNS = 0.08 * 0.6 ** np.arange(9)  # in radians, about
 _N_CHECKED = 4  # of the likeliest steps, in each round
 _LEAST_LEFT = 0.01  # of a step's sum of squares, in rows. Less is rounding
 _LEAST_ROWS = 3  # on each side
@@ -34,7 +36,46 @@ def without_steps(smoother: Smoother, observed: np.ndarray, is_rich: bool) -> np
     values, ones = np.array(numbers), np.ones((1, smoother.n_rows))
     parents = np.vstack([ones, *islice(_own_parents(smoother), _MOST_PARENTS)]) if is_rich else ones
     orders, left = np.argsort(values), smoother.fit(observed, refines=False, keeps_curves=True).residuals
-    return observed - np.array([_jumps(smoother, values, orders, parents, own, is_rich) for own in left])
+    jumps = []
+    for response, scores in zip(observed, left):
+        indices = _jumping_index(smoother, response, scores) if is_rich else values[:0]
+        along = np.vstack([values, indices]), np.vstack([orders, np.argsort(indices)])
+        jumps.append(_jumps(smoother, *along, parents, scores, is_rich))
+    return observed - np.array(jumps)
+
+
+def _jumping_index(smoother: Smoother, response: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """A weighted sum of the numbers along which the response seems to jump, as one row, or else no row.
+
+    It starts from the response's own linear fit, and turns in ever smaller steps towards the sharpest jump.
+    """
+    numbers = np.array([number.shape.smooth for number in smoother.numbers]).reshape(-1, len(scores))
+    if not 2 <= len(numbers) <= _MOST_SUMMED:
+        return numbers[:0]
+
+    def sharpest(directions: np.ndarray) -> tuple[float, np.ndarray]:
+        indices, ones = (directions @ numbers).round(9), np.ones((1, len(scores)))
+        [statistics], _ = best_cuts(indices, np.argsort(indices), ones, scores, _LEAST_ROWS, _reach(len(scores)))
+        best = statistics.round(6).argmax()
+        return statistics[best], directions[best]
+
+    slopes = np.linalg.lstsq(numbers @ numbers.T, numbers @ response, rcond=1e-9)[0]
+    statistic, direction = sharpest(slopes[None] / (np.linalg.norm(slopes) + 1e-300))
+    if statistic < _PROMISING * _bar(len(scores)):
+        return numbers[:0]
+    turns = np.vstack([np.zeros(len(numbers)), np.eye(len(numbers)), -np.eye(len(numbers))])
+    for size in _TURNS:
+        direction = sharpest(direction + size * turns)[1]
+    return (direction @ numbers).round(9)[None]
+
+
+def _bar(n_rows: int) -> float:
+    """A jump that is too faint for the second would move the statistic by under half a standard error."""
+    return max(_CLEAR, math.sqrt(n_rows) / 2)
+
+
+def _reach(n_rows: int) -> int:
+    return max(n_rows // _WINDOWS, _LEAST_REACH)
 
 
 def _own_parents(smoother: Smoother) -> Iterator[np.ndarray]:
@@ -47,11 +88,10 @@ def _jumps(
     smoother: Smoother, values: np.ndarray, orders: np.ndarray, parents: np.ndarray, left: np.ndarray, is_rich: bool
 ) -> np.ndarray:
     """The part of a response that steps explain, from what the smooth fit `left` of it."""
-    # A jump that is too faint for the second bar would move the statistic by under half a standard error.
-    bar = max(_CLEAR, math.sqrt(len(left)) / 2) if is_rich else _CLEAR_BETWEEN_CLUSTERS
+    bar = _bar(len(left)) if is_rich else _CLEAR_BETWEEN_CLUSTERS
     steps = basis = np.empty((0, len(left)))
     of_steps, scores = steps, left
-    reach = max(len(left) // _WINDOWS, _LEAST_REACH) if smoother.numbers else len(left)
+    reach = _reach(len(left)) if smoother.numbers else len(left)
     n_units = smoother.clustering.n_clusters if smoother.clustering and not is_rich else len(left)
     for _ in range(min(n_units // _UNITS_PER_STEP, _MOST_STEPS)):
         statistics, cuts = best_cuts(values, orders, parents, scores, _LEAST_ROWS, reach)

@@ -213,6 +213,8 @@ def test_the_shift_test_under_a_bend_along_a_difference(rng):
     assert level([test("x", "y", ["a", "b"]) for test in tests], 0.01) <= at_most(0.01, 6)
 
 
-@pytest.mark.parametrize("name", ["three thresholds of a", "any of a, b and c > 1", "b's slope where a > 0.3"])
+@pytest.mark.parametrize(
+    "name", ["three thresholds of a", "a + b > 0.3", "any of a, b and c > 1", "b's slope where a > 0.3"]
+)
 def test_a_jump_that_both_columns_share(name):
     assert_level_and_power(cp.ModelXCRT, partial(curved.shared_jumps, name, n=1500), 60)

@@ -1,3 +1,5 @@
+import gc
+
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
@@ -13,6 +15,24 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+NEED_MANY_LOOPS = "test_recorded", "test_docs"
+NEED_FEW_LOOPS = "test_oracle", "test_equal_variance", "test_architecture", "test_compiled", "tests/table/"
+
+
+def pytest_collection_modifyitems(items):
+    """Each of two workers starts on a half. The first compiles the loops, while the second has no need of them yet."""
+
+    def rank(item):
+        return next(
+            (k for k, names in enumerate((NEED_MANY_LOOPS, NEED_FEW_LOOPS)) if any(n in item.nodeid for n in names)), 2
+        )
+
+    first, light, rest = ([item for item in items if rank(item) == k] for k in range(3))
+    middle = max(len(items) // 2 - len(first), 0)
+    items[:] = first + rest[:middle] + light + rest[middle:]
+    gc.freeze()  # the collector need not go through all the imported libraries again and again
 
 
 @pytest.fixture(autouse=True)

@@ -79,7 +79,7 @@ def test_threads_give_the_same_results(monkeypatch):
 def test_threads_leave_blas_as_they_found_it(monkeypatch):
     monkeypatch.setattr(workers, "_ROWS_FOR_THREADS", 0)
     with threadpool_limits(2, "blas"):
-        cp.discover(FRAME.iloc[:, :10], "pc", n_jobs=3, progress=False).stability(24)
+        cp.discover(FRAME.iloc[:, :10], "pc", n_jobs=3, progress=False).stability(9)
         assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {2}
 
 

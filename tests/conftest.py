@@ -1,4 +1,5 @@
 import gc
+import os
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -11,6 +12,7 @@ from benchmarks.designs import mixed_table
 
 matplotlib.use("Agg")
 threadpool_limits(1)
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for the workers, and libraries that load later
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )

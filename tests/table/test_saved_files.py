@@ -41,8 +41,9 @@ def test_rows_with_a_cell_too_many_are_ambiguous(ending):
         read("id,age,score\n" + "".join(f"{i},{60 + i},48,{ending}\n" for i in range(9)))
 
 
-def test_a_separator_that_ends_each_row_shifts_no_name(frame):
-    header, *rows = frame.to_csv(index_label="id").splitlines()
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_separator_that_ends_each_row_shifts_no_name(frame, quoting):
+    header, *rows = frame.to_csv(index_label="id", quoting=quoting).splitlines()
     assert_alike(read("\n".join([header, *(f"{row}," for row in rows)]), drop="id"), frame)
 
 

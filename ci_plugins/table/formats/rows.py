@@ -60,11 +60,11 @@ def named_cells(file: str, rows: Iterable[Row], dialect: Dialect, is_from_r: boo
         raise DataError(f"{file} is empty: it has no rows under its header.")
     header = head[n_titles]
     names = [cell.strip() for cell in header.cells]
-    if usual_width(body) == len(names) + 1 > 2:
-        if is_from_r:
-            names.insert(0, "")
-        else:
-            _refuse_longer_rows(file, header, body)
+    # A separator that ends each line makes the rows longer too, but is harmless.
+    if usual_width(body) == len(names) + 1 > 2 and any(row.cells[-1].strip() for row in body):
+        if not is_from_r:
+            raise _longer_rows(file, header)
+        names.insert(0, "")
     names += [""] * (usual_width(body) - len(names) if len(names) > 1 else 0)
     kept: list[pd.Series] = []
     dialect = dialect.spelt_out(names)
@@ -120,14 +120,12 @@ def _composed(cells: Sequence[str]) -> pa.Array:
     return text if pc.all(pc.string_is_ascii(text)).as_py() else pa.array([normalize("NFC", cell) for cell in cells])
 
 
-def _refuse_longer_rows(file: str, header: Row, body: Sequence[Row]) -> None:
-    """Of rows one cell longer than the header. A separator that ends each line is harmless."""
-    if any(row.cells[-1].strip() for row in body):
-        raise DataError(
-            f"The rows of {file} have {len(header.cells) + 1} cells, and the header in line {header.line} has "
-            f"{len(header.cells)}. If each row starts with a label of its own, put a separator before the header. If "
-            "a name is lacking, add it. If numbers hold the separator, as 1,5 does, save the file with another."
-        )
+def _longer_rows(file: str, header: Row) -> DataError:
+    return DataError(
+        f"The rows of {file} have {len(header.cells) + 1} cells, and the header in line {header.line} has "
+        f"{len(header.cells)}. If each row starts with a label of its own, put a separator before the header. If "
+        "a name is lacking, add it. If numbers hold the separator, as 1,5 does, save the file with another."
+    )
 
 
 def _refuse_lost_code(file: str, name: str, cells: pa.ChunkedArray) -> None:

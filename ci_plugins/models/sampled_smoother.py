@@ -1,4 +1,4 @@
-"""A smoother on rows that have weights or clusters. The smoother itself knows of neither, and so serves any weights."""
+"""A smoother on rows that have weights or clusters. The smoother itself reads no weights, and so serves any."""
 
 import numpy as np
 

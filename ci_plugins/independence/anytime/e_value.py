@@ -67,10 +67,10 @@ class EValueCI(ModelXTest):
         # Under fitted laws, the queries with one set of conditions take the rows in one order, and so share fits.
         generator = query.generator() if known else query.sample.generator(self.seed, query.z)
         order = generator.permutation(query.n) if self.shuffle else np.arange(query.n)
-        law, recipe = known.law if known else None, self._with_a_law
+        law = known.law if known else None
         if known:
             cells[0] = known.values
-            bets = recipe.bets([self.table.columns[j].kind for j in positions], law, [])
+            bets = self._with_a_law.bets([self.table.columns[j].kind for j in positions], law, [])
         else:
             bets = [ResidualBet([self._end(j, query, order) for j in positions[:2]])]
         process = EProcess(bets, self.n_resamples)
@@ -80,7 +80,9 @@ class EValueCI(ModelXTest):
             if process.log_peak > enough:
                 break
         path = process.log_path
-        how = f"known law, exact; {recipe.form} form" if known else "fitted law, approximate; residual products"
+        how = (
+            f"known law, exact; {self._with_a_law.form} form" if known else "fitted law, approximate; residual products"
+        )
         return CIResult.of(process.log_peak, -process.log_peak, 0, len(path), f"anytime-valid, {how}", float(path[-1]))
 
     def _end(self, j: int, query: Query, order: np.ndarray) -> SharedEnd:

@@ -2,16 +2,14 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any
 
 from ci_plugins.discovery import Discovery
 from ci_plugins.search.plan import Plan, plan_for
 from ci_plugins.table.diagnosis import findings
 
-Keywords = ParamSpec("Keywords")
 
-
-def _signed_like(declaration: Callable[Keywords, Plan]) -> Callable[[Any], Callable[Keywords, Discovery]]:
+def _signed_like[**Keywords](declaration: Callable[Keywords, Plan]) -> Callable[[Any], Callable[Keywords, Discovery]]:
     """Show the declaration's keywords to `help`, editors and type checkers."""
 
     def sign(function: Any) -> Any:

@@ -1,7 +1,5 @@
 """The result of `discover`."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass

@@ -1,13 +1,12 @@
 """The errors and the warning that the package raises."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable
+from annotationlib import Format
+from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 from functools import wraps
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any
 
 
 class CIPluginsError(ValueError):
@@ -63,16 +62,21 @@ def refuse_keywords(owner: str, unknown: Iterable[str], known: Iterable[str]) ->
         raise KeywordError(f"{owner} has no keyword {keyword!r}. {suggestion(keyword, known)}")
 
 
-def checks_keywords(function: Function) -> Function:
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Its annotations may name a class that is still being defined, or that only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
+def checks_keywords[**P, Result](function: Callable[P, Result]) -> Callable[P, Result]:
     """Make an unknown keyword an error that suggests the nearest name."""
-    known = [name for name in inspect.signature(function).parameters if name not in ("self", "cls")]
+    known = [name for name in parameters_of(function) if name not in ("self", "cls")]
 
     @wraps(function)
-    def checked(*arguments: Any, **keywords: Any) -> Any:
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> Result:
         refuse_keywords(function.__qualname__.removesuffix(".__init__"), sorted(keywords.keys() - set(known)), known)
         return function(*arguments, **keywords)
 
-    return cast(Function, checked)
+    return checked
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:

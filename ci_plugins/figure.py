@@ -1,7 +1,5 @@
 """From a search's result, and what the user asks to see, to the drawing of its graph."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any

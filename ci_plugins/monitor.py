@@ -1,7 +1,5 @@
 """SequentialTest: a monitor for data that keep arriving."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """Turn a command's words and files into the tables and keywords that the library takes."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext, suppress

@@ -1,7 +1,5 @@
 """Which effect is meant."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

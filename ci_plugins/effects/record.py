@@ -1,7 +1,5 @@
 """A confidence set for a causal effect, as plain data."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A search's graph beside the user's own DAG, edge by edge."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from html import escape

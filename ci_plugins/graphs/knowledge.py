@@ -1,7 +1,5 @@
 """What the user knows beforehand: tiers, roots and sinks, and required and forbidden edges."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A graph with a mark at each end of each edge, and the reason for each mark."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Set
 from typing import NamedTuple
 

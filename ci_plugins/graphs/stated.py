@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import product
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from ci_plugins.errors import OptionError
 Columns = Iterable[Hashable] | Hashable  # a name, a pattern, or a list of them
 Tiers = Sequence[Columns] | Mapping[Any, Columns] | None
 Pairs = Iterable[tuple[Columns, Columns]] | None
-Value = TypeVar("Value")
 
 
 class Names(Protocol):
@@ -21,7 +20,7 @@ class Names(Protocol):
 
     def positions(self, keys: Any) -> list[int]: ...
 
-    def by_position(self, entries: Iterable[tuple[Any, Value]], conflict: str) -> dict[int, Value]: ...
+    def by_position[Value](self, entries: Iterable[tuple[Any, Value]], conflict: str) -> dict[int, Value]: ...
 
     def listed(self, keys: Any) -> list[Hashable]: ...
 

@@ -133,7 +133,7 @@ def _is_categorical(column: pd.Series) -> bool:
 def _as_floats(column: pd.Series) -> np.ndarray | None:
     try:
         return column.astype(object).where(column.notna(), np.nan).to_numpy(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

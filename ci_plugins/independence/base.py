@@ -1,15 +1,14 @@
 """The base class of every test: frozen options, one hook, and the calls that users and causal-learn make."""
 
-import inspect
 import math
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from causallearn.utils.cit import CIT_Base, register_ci_test
 
-from ci_plugins.errors import KeywordError, OptionError, check_whole, refuse_keywords
+from ci_plugins.errors import KeywordError, OptionError, check_whole, parameters_of, refuse_keywords
 from ci_plugins.independence.accelerator import Accelerator
 from ci_plugins.independence.cache import CacheInfo, CachePath
 from ci_plugins.independence.identity import describe_class
@@ -19,13 +18,11 @@ from ci_plugins.independence.result import CIResult
 from ci_plugins.independence.runner import Runner
 from ci_plugins.table import Finding, Key, Positions, Sample, Table, Types, diagnose
 
-REGISTERED: dict[str, type["IndependenceTest"]] = {}
+REGISTERED: dict[str, type[IndependenceTest]] = {}
 _DEPTH_KEYWORDS = ("depth", "max_k", "max_depth")
 
-Test = TypeVar("Test", bound="IndependenceTest")
 
-
-def register(test_class: type[Test]) -> type[Test]:
+def register[Test: IndependenceTest](test_class: type[Test]) -> type[Test]:
     """Make a test available by its `method` name, to causal-learn and to `discover`."""
     REGISTERED[test_class.method] = test_class
     return register_ci_test(test_class.method, test_class)
@@ -137,11 +134,11 @@ class IndependenceTest(CIT_Base):
         """Hear a search's alpha. The search then reports queries with no answer itself, at its end."""
         self.warns = False
 
-    def on_rows(self: Test, rows: np.ndarray) -> Test:
+    def on_rows(self, rows: np.ndarray) -> Self:
         """The same test on some of the rows, with a cache of its own in memory, and no warning."""
         return self._on_table(self.table.take(rows), self._options(rows))
 
-    def _on_table(self: Test, table: Table, options: dict[str, Any] | None = None) -> Test:
+    def _on_table(self, table: Table, options: dict[str, Any] | None = None) -> Self:
         seed: dict[str, Any] = {"seed": self.seed} if "seed" in self.keywords() else {}
         options = self._options(np.arange(table.n_rows)) if options is None else options
         copy = type(self)(table, **self._built_with.given | seed | options)
@@ -156,7 +153,7 @@ class IndependenceTest(CIT_Base):
         """Its constructor's, and those of each parent that it passes the rest on to."""
         found: list[str] = []
         for own in (own for own in cls.__mro__ if "__init__" in vars(own)):
-            parameters = list(inspect.signature(vars(own)["__init__"]).parameters.values())[2:]
+            parameters = list(parameters_of(vars(own)["__init__"]).values())[2:]
             found += [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
             if own is IndependenceTest or all(p.kind is not p.VAR_KEYWORD for p in parameters):
                 break
@@ -191,5 +188,5 @@ class IndependenceTest(CIT_Base):
             raise OptionError(f"A test's {name} cannot be changed, since its answers are cached. Build another test.")
         super().__setattr__(name, value)
 
-    def __deepcopy__(self: Test, memo: dict[int, Any]) -> Test:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # causal-learn copies its graph, and the test with it, several times

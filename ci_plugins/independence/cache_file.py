@@ -21,7 +21,7 @@ _FLUSH_SECONDS = 0.25
 _BUSY_SECONDS = 120
 
 _lock = threading.RLock()
-_open_files: "weakref.WeakSet[CacheFile]" = weakref.WeakSet()
+_open_files: weakref.WeakSet[CacheFile] = weakref.WeakSet()
 
 
 class CacheFile:

@@ -49,7 +49,7 @@ def _describe_member(member: Any) -> str | None:
         return describe(member)
     try:
         source, reached = inspect.getsource(function), inspect.getclosurevars(function)
-    except (OSError, ValueError):  # typed at a prompt
+    except OSError, ValueError:  # typed at a prompt
         return None
     closure = {name: value for name, value in reached.nonlocals.items() if name != "__class__"}
     constants = {name: value for name, value in reached.globals.items() if describe(value) is not None}

@@ -5,10 +5,9 @@ independent columns can look dependent. So a dependence is tested again, with ea
 inverse of its chance of being complete.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from ci_plugins.independence.shift.weights import effective_size
 from ci_plugins.models.completeness import Completeness, Support, support, telling_rows
 from ci_plugins.models.imputation import completed
 from ci_plugins.models.stepwise import Terms
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Finding, Positions, Sample, Table
 
@@ -88,15 +86,15 @@ class MissingCorrection:
             self._causes[j] = [self._order[k] for k in model.predictors(flags if rows is None else flags[rows], others)]
         return self._causes[j]
 
-    @lazy
+    @cached_property
     def _order(self) -> list[int]:
         return [j for j in self.table.essence_order if not self.table.columns[j].is_constant]
 
-    @lazy
+    @cached_property
     def _model(self) -> Completeness:
         return self._model_on(None)
 
-    @lazy
+    @cached_property
     def _lots(self) -> np.ndarray:
         return Sample(self.table).uniforms([2])[0]
 

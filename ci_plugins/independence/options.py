@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple
 
+from ci_plugins.errors import parameters_of
 from ci_plugins.independence.identity import describe
 
 _COMMON = ("types", "cache_path", "seed", "cluster", "sample_weight")  # the base class's own
@@ -18,7 +19,7 @@ class Options(NamedTuple):
 
 def recording_options(constructor: Callable[..., None]) -> Callable[..., None]:
     """Make a constructor leave its arguments in `_built_with`."""
-    signature = inspect.signature(constructor)
+    signature = inspect.Signature(list(parameters_of(constructor).values()))
     named = list(signature.parameters.values())[2:]  # after self and the table
 
     def flat(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One direction of RegressionCI: does a predictor improve the regression of a response on Z?"""
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from ci_plugins.models.fits import Fits, likelihood, matched_levels
 from ci_plugins.models.geometry import Geometry
 from ci_plugins.models.margins import Matched, match_margins
 from ci_plugins.models.regression import Regression
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.newton import Point, maximise, solve_information
 from ci_plugins.numerics.projector import Projector
 from ci_plugins.numerics.tails import chi2_log_tail, f_log_tail
@@ -33,7 +33,7 @@ class Calibration(NamedTuple):
     uses_score: Any
 
     @classmethod
-    def of(cls, geometry: Geometry) -> "Calibration":
+    def of(cls, geometry: Geometry) -> Calibration:
         """The ratio is too eager when coefficients are many for the rows, and the score when a level is very rare."""
         rarest_cell = geometry.y.rarest * geometry.x.rarest / geometry.n
         rows_needed = _ROWS_PER_COEFFICIENT * (geometry.rank_z + geometry.x.rank)
@@ -118,16 +118,16 @@ class Direction:
         alone = self.fits.regression(self.response, self.given._replace(z=()))
         return self.null.log_likelihood > _SEPARATED * alone.log_likelihood
 
-    @lazy
+    @cached_property
     def null(self) -> Regression:
         return self.fits.regression(self.response, self.given)
 
-    @lazy
+    @cached_property
     def family(self) -> Family:
         """The likelihood with the predictor."""
         return likelihood(self.response, self.with_predictor)
 
-    @lazy
+    @cached_property
     def matched(self) -> Matched | None:
         """The null fit after one step of proportional fitting, where the predictor is a label too."""
         n_levels = matched_levels(self.family, self.with_predictor)

@@ -44,13 +44,13 @@ class CIResult:
         calibration: str,
         log_e_value: float | None = None,
         effective_n: float | None = None,
-    ) -> "CIResult":
+    ) -> CIResult:
         log_pvalue = min(float(log_pvalue), 0.0)
         figures = float(statistic), math.exp(log_pvalue), log_pvalue, int(dof), int(n_used)
         return cls(*figures, "ok", calibration, log_e_value, effective_n)
 
     @classmethod
-    def unanswered(cls, status: str, n_used: float) -> "CIResult":
+    def unanswered(cls, status: str, n_used: float) -> CIResult:
         if status == "constant":
             return cls(0.0, 1.0, 0.0, 0, int(n_used), status, "a constant is independent of everything")
         return cls(math.nan, math.nan, math.nan, 0, int(n_used), status, _UNANSWERED[status])

@@ -9,9 +9,8 @@ variable, with jumps of the product of the two sides' third moments. Its square 
 Poisson deviance, and the variance loses the part that the sum itself accounts for.
 """
 
-from __future__ import annotations
-
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,6 @@ from ci_plugins.inference.clustered import jackknife_test
 from ci_plugins.inference.covariance import cluster_sums, row_products, score_covariance
 from ci_plugins.numerics.compiled import Kernel
 from ci_plugins.numerics.groups import group_sums
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.projector import trusted_whitening, unfitted_share
 from ci_plugins.numerics.tails import chi2_log_tail, matched_log_tail
 
@@ -67,7 +65,7 @@ class Contrasts:
         """Other residuals on the same sample."""
         return Contrasts(rows, leverage, clusters=self.clusters, low_weight=self.low_weight)
 
-    @lazy
+    @cached_property
     def shares(self) -> np.ndarray:
         """Each cluster's part of the sum of squares."""
         squares = group_sums(np.einsum("ij,ij->j", self.rows, self.rows)[None], self.clusters)[0]
@@ -79,7 +77,7 @@ class Contrasts:
             return True
         return int(np.count_nonzero(self.shares > 1e-20)) >= max(len(self.rows) * len(other.rows) + 2, _LEAST_CLUSTERS)
 
-    @lazy
+    @cached_property
     def spread(self) -> np.ndarray:
         """Each row's expected squared length under a label's model, as a share of all rows'."""
         assert self.probabilities is not None

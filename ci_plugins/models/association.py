@@ -5,8 +5,6 @@ correlations, where m counts the straight-line terms of the column that has fewe
 that is |r|, between a label and a number the correlation ratio, and between two labels Cramér's V.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations

@@ -60,7 +60,7 @@ class Completeness:
             )
             variances = np.maximum(robust, squares.mean(axis=1) * (scores @ scores))  # for a rare level
             statistics = np.bincount(self._owner, (rows @ scores) ** 2 / (variances + 1e-6), len(sizes))
-            best = max(open_ones, key=lambda k: round((statistics[k] - sizes[k]) / np.sqrt(sizes[k]), 6))
+            best = max(open_ones, key=lambda k: round(float((statistics[k] - sizes[k]) / np.sqrt(sizes[k])), 6))
             if chdtrc(sizes[best], statistics[best]) > bar:
                 break
             chosen.append(best)

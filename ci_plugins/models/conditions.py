@@ -1,7 +1,5 @@
 """A set of predictors on the rows in use."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,7 @@
 """Features in the compact form that the likelihoods read: repeated rows once, and large labels as codes."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import prod
 
 import numpy as np
@@ -9,7 +9,6 @@ import pandas as pd
 
 from ci_plugins.models.features import Features
 from ci_plugins.numerics.compiled import Kernel
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.table import Column
 
 _MOST_DENSE_LEVELS = 5
@@ -37,7 +36,7 @@ class Design:
         self.width = width
 
     @classmethod
-    def of(cls, columns: Sequence[Column], n_rows: int, rows: np.ndarray | None = None) -> "Design":
+    def of(cls, columns: Sequence[Column], n_rows: int, rows: np.ndarray | None = None) -> Design:
         """Build the design on `rows`, which are `n_rows` in number and have no missing cell."""
         dense, cells, codes, places, width = [], [], [], [0], 1
         for column in columns:
@@ -55,12 +54,12 @@ class Design:
         return cls(Features.of(dense)(cells, n_rows), np.array(places), sparse, width)
 
     @classmethod
-    def of_matrix(cls, matrix: np.ndarray) -> "Design":
+    def of_matrix(cls, matrix: np.ndarray) -> Design:
         """Wrap ready features, of which the first is the intercept."""
         no_codes = np.empty((0, matrix.shape[1]), np.int32)
         return cls(np.ascontiguousarray(matrix), np.arange(len(matrix)), no_codes, len(matrix))
 
-    @lazy
+    @cached_property
     def matrix(self) -> np.ndarray:
         if not len(self.sparse):
             return self.dense

@@ -5,12 +5,12 @@ of a smaller design, padded with zeros, is a point of the larger one.
 """
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from ci_plugins.models.design import Design
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.newton import Point
 from ci_plugins.numerics.softmax import softmax_moments
 from ci_plugins.table import Kind
@@ -152,7 +152,7 @@ class Poisson(Family):
     def size(self) -> int:
         return self.design.width
 
-    @lazy
+    @cached_property
     def _log_response(self) -> np.ndarray:
         """The saturated fit. Measuring from it keeps the digits of large counts."""
         return np.log(np.where(self.response > 0, self.response, 1.0))

@@ -1,16 +1,13 @@
 """Columns become features: the rows of a matrix, of which the first is the intercept."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from ci_plugins.numerics.compiled import Kernel
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.projector import TRUSTED_PIVOT, Projector
 from ci_plugins.table import Column
 
@@ -37,12 +34,12 @@ class Features:
         """For the columns' `encoded` cells. The intercept stands for a label's levels before `first_level`."""
         return cls([_codes(first_level, len(column.levels)) if column.is_label else None for column in columns])
 
-    @lazy
+    @cached_property
     def owner(self) -> list[int]:
         """For each feature after the intercept and before the steps, the column that it comes from."""
         return [j for j, levels in enumerate(self.levels) for _ in range(1 if levels is None else len(levels))]
 
-    @lazy
+    @cached_property
     def is_number(self) -> np.ndarray:
         """For the same features."""
         return np.array([self.levels[j] is None for j in self.owner], dtype=bool)

@@ -11,7 +11,7 @@ from ci_plugins.models.design import distinct_rows
 from ci_plugins.models.families import FAMILIES, Family, Multinomial
 from ci_plugins.models.margins import match_margins
 from ci_plugins.models.regression import Regression
-from ci_plugins.numerics.store import FitStore, Value
+from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Sample, Table
 
 _PARTS_OF_A_QUERY = 6  # a smoother and two ends, with the usual curves and with rich ones
@@ -54,7 +54,7 @@ class Fits:
         self.ends: FitStore = FitStore(max(48 << 20, 200 * table.n_rows))
         self._regressions: FitStore[Regression] = FitStore(64 << 20)
 
-    def unweighted(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def unweighted[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """What weights do not change. The last query's is kept, for a retest that corrects for missing cells."""
         if not self.table.incomplete:
             return compute()

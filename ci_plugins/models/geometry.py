@@ -3,8 +3,6 @@
 Each field is a float for one query, or an array for a batch.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -36,7 +36,7 @@ class Grids(NamedTuple):
     @classmethod
     def of(
         cls, bins: np.ndarray, label_bits: tuple[int, ...], has_all_labels: bool, coarse: Sequence[int] = ()
-    ) -> "Grids":
+    ) -> Grids:
         """One for each number, each pair, and all the conditions together. The labels come first in `bins`."""
         depth = index_depth(bins.shape[1])
         splits = _splits(label_bits, len(bins) - len(label_bits), has_all_labels, depth)

@@ -1,9 +1,7 @@
 """Laws of X given other columns that the user knows, as from the design of a trial."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,7 @@ from ci_plugins.table import Key
 
 Resolve = Callable[[Key], Hashable]  # from a column as the user named it to the caller's own key
 Cells = Mapping[Key, np.ndarray]
-Labelled: TypeAlias = pd.Series | pd.DataFrame
+type Labelled = pd.Series | pd.DataFrame
 
 
 def as_keys(keys: Any) -> tuple[Key, ...]:
@@ -104,7 +102,7 @@ class KnownLaw:
                 )
             try:
                 _as_numbers(values)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise LawError(
                     f"The law of {self.column!r} has invalid parameters: {name!r} holds something other than "
                     "numbers. Map labels to numbers first."
@@ -281,7 +279,7 @@ def _as_numbers(values: Any) -> np.ndarray:
 def _numbers(column: Key, cells: np.ndarray) -> np.ndarray:
     try:
         return np.asarray(cells, dtype=float)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise LawError(
             f"Column {column!r} holds labels such as {cells[0]!r}, which a law of numbers calls impossible. "
             "Let the law return a DataFrame of probabilities, with one column for each label."

@@ -30,7 +30,7 @@ class Residuals(NamedTuple):
         shares = np.maximum(np.vstack([1 - self.fitted_shares.sum(axis=0), self.fitted_shares]), 1e-12)
         return shares / shares.sum(axis=0)
 
-    def take(self, rows: np.ndarray) -> "Residuals":
+    def take(self, rows: np.ndarray) -> Residuals:
         shares = None if self.fitted_shares is None else self.fitted_shares.take(rows, axis=1)
         return Residuals(self.values.take(rows, axis=1), self.leverage[rows], shares, self.converged, self.roughness)
 

@@ -3,8 +3,6 @@
 A prediction has one row for a number, and one for each class of a label.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

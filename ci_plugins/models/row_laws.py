@@ -3,8 +3,6 @@
 A value of X is a float: the number itself, or for a `FiniteLaw` the position of its level.
 """
 
-from __future__ import annotations
-
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property

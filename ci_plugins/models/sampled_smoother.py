@@ -1,11 +1,12 @@
 """A smoother on rows that have weights or clusters. The smoother itself reads no weights, and so serves any."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ci_plugins.models.clustering import cluster_leverage
 from ci_plugins.models.smoother import Fit, Smoother
 from ci_plugins.numerics.groups import group_sums
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.projector import trusted_whitening
 from ci_plugins.table import Sample
 
@@ -34,7 +35,7 @@ class SampledSmoother:
             fit = fit._replace(leverage=np.maximum(fit.leverage, self._cluster_leverages[fit.n_used]))
         return fit
 
-    @lazy
+    @cached_property
     def _under_weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each group's weight, the basis' weighted mean in it, and the inverse Gram matrix of what is left."""
         assert self.weights is not None
@@ -46,7 +47,7 @@ class SampledSmoother:
         whitening = trusted_whitening(gram - means * totals @ means.T, 1.0, 0)[0]
         return totals, means, whitening.T @ whitening
 
-    @lazy
+    @cached_property
     def _cluster_leverages(self) -> dict[int, np.ndarray]:
         """With the linear part of the basis, and with all of it."""
         assert self.clusters is not None

@@ -1,7 +1,5 @@
 """A column as the spline learner sees it: on a scale with light tails, and sorted into bins."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

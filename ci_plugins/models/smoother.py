@@ -4,10 +4,8 @@ The smooth part has a mean for each group of the labels, and for the numbers lin
 cubic splines and products.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations, combinations_with_replacement, islice, product
 from typing import NamedTuple
 
@@ -19,7 +17,6 @@ from ci_plugins.models.grids import Grids, index_depth, is_clear_gain, project_o
 from ci_plugins.models.shapes import Shape, label_bins
 from ci_plugins.numerics.compiled import Kernel
 from ci_plugins.numerics.groups import group_sums
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.projector import trusted_basis
 from ci_plugins.table import Column
 
@@ -122,7 +119,7 @@ class Smoother:
         sums = np.bincount(self.clustering.clusters, residuals)
         return max(float(sums @ sums / (residuals @ residuals + 1e-300)), 1.0)
 
-    @lazy
+    @cached_property
     def modifiers(self) -> np.ndarray:
         """Each number, and each level of a label that has few, as rows of mean 0 and length 1."""
         rows = np.array(self._factors).reshape(-1, self.n_rows)
@@ -130,7 +127,7 @@ class Smoother:
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
         return rows[lengths > 0] / lengths[lengths > 0, None]
 
-    @lazy
+    @cached_property
     def _grids(self) -> tuple[np.ndarray, ...]:
         of_labels = [label_bins(label) for label in self.labels]
         bins = np.array([own for own, _ in of_labels] + [number.shape.bins for number in self.numbers])

@@ -5,8 +5,6 @@ hundreds. A term that either the cause or the outcome needs goes into both model
 Hansen, 2014), so one that is left out is faint in both, and its bias is their product.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

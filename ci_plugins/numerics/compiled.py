@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import update_wrapper
-from typing import Any
+from typing import Any, Self
+
+lazy import numba
+lazy from numba.core import event
 
 
 class Kernel:
@@ -15,13 +18,11 @@ class Kernel:
         self.compiled: Any = None
 
     @classmethod
-    def inner(cls, function: Callable[..., Any]) -> "Kernel":
+    def inner(cls, function: Callable[..., Any]) -> Self:
         """One that only other kernels call. It gets no way in from Python, which would take long to compile."""
         return cls(function, no_cpython_wrapper=True)
 
     def compile(self) -> Any:
-        import numba
-
         if self.compiled is None:
             # numba resolves a call to another kernel through the module's globals.
             scope = self.function.__globals__
@@ -43,7 +44,6 @@ class Kernel:
 @contextmanager
 def before_compiling(action: Callable[[], None]) -> Iterator[None]:
     """Act once, if some loop is not in numba's cache."""
-    from numba.core import event
 
     class Listener(event.Listener):
         has_acted = False

@@ -1,10 +1,10 @@
 """Least squares on some rows, carried over to others."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.projector import Projector
 
 
@@ -15,7 +15,7 @@ class Extrapolation:
         self.projector, self._make_others = Projector.of(fitted, weights), others
         self.nbytes = 2 * fitted.nbytes
 
-    @lazy
+    @cached_property
     def _others(self) -> np.ndarray:
         return self._make_others()
 

@@ -4,16 +4,14 @@ A feature adds a direction if what is left of it, given the others, is over 1e-1
 above the rounding error of the subtraction. So the small difference of two large columns still counts.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from ci_plugins.numerics.compiled import Kernel
-from ci_plugins.numerics.lazy import lazy
 
 # A Gram matrix squares the condition number. A pivot under this share of its diagonal has lost too
 # many digits to be used, and its feature is taken from the rows again.
@@ -43,7 +41,7 @@ class Projector:
     def rank(self) -> int:
         return len(self.basis)
 
-    @lazy
+    @cached_property
     def leverage(self) -> np.ndarray:
         return np.einsum("ij,ij->j", self._weighted(self.basis), self.basis)
 
@@ -75,7 +73,7 @@ class Projector:
         """Orthonormal rows that span what `features` add."""
         return self.extended(features).basis[self.rank :]
 
-    @lazy
+    @cached_property
     def onward(self) -> np.ndarray:
         """From other rows' features to the basis there. Where that is open, the smallest coefficients decide."""
         unit = np.where(self.lengths > 0, self.lengths, 1.0)

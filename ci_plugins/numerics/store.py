@@ -4,14 +4,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import is_dataclass
 from threading import Lock
-from typing import Any, Generic, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 _BYTES_PER_ENTRY = 400
 
 
-class FitStore(Generic[Value]):
+class FitStore[Value]:
     """Keep the `least` most recently used values, and more up to a number of bytes. A copy starts empty."""
 
     def __init__(self, most_bytes: int = 128 << 20, least: int = 1) -> None:

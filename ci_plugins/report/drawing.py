@@ -1,7 +1,5 @@
 """A graph as boxes, lines and a legend, for the figure and the report to paint. Lengths are in points, and y is up."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -28,7 +28,7 @@ class Pools:
     n_spent: int = 0
 
     @classmethod
-    def neighbours(cls, adjacent: np.ndarray, knowledge: Knowledge) -> "Pools":
+    def neighbours(cls, adjacent: np.ndarray, knowledge: Knowledge) -> Pools:
         return cls(_Neighbours(adjacent.copy(), knowledge))
 
     def sizes(self, pairs: np.ndarray) -> np.ndarray:

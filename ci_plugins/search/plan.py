@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from causallearn.utils import cit
 
-from ci_plugins.errors import CIPluginsWarning, OptionError, check_choice, check_whole, refuse_keywords
+from ci_plugins.errors import CIPluginsWarning, OptionError, check_choice, check_whole, parameters_of, refuse_keywords
 from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.graphs.stated import Columns, Pairs, Tiers
 from ci_plugins.independence.base import REGISTERED, IndependenceTest
@@ -106,7 +106,7 @@ class Plan:
 
 def keywords_of(function: Callable[..., Any]) -> list[str]:
     """Those after the table."""
-    parameters = list(inspect.signature(function).parameters.values())[1:]
+    parameters = list(parameters_of(function).values())[1:]
     return [parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
 
 

@@ -37,7 +37,7 @@ class SearchRecord:
             return self.separators.get(pair, ())
         return self.dag[max(pair, key=list(self.dag).index)]
 
-    def renumbered(self, number: list[int]) -> "SearchRecord":
+    def renumbered(self, number: list[int]) -> SearchRecord:
         """The same record with column i as column number[i]."""
 
         def placed(columns: Given) -> Given:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ import pandas as pd
 from ci_plugins.graphs.export import listed_edges
 from ci_plugins.graphs.marked import ARROW, MarkedGraph
 from ci_plugins.models.association import Association, ParentFit, Variable
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.threads import one_blas_thread
 from ci_plugins.search.record import Pair, SearchRecord, ordered
 from ci_plugins.table import Positions, Sample, Table
@@ -96,6 +95,6 @@ class _Fitter:
         rows = sample.row_numbers
         return Sample(self.table.take(rows[np.argpartition(self._lots[rows], MOST_ROWS)[:MOST_ROWS]]))
 
-    @lazy
+    @cached_property
     def _lots(self) -> np.ndarray:
         return Sample(self.table).uniforms([0])[0]

@@ -1,7 +1,5 @@
 """Share a test's work among joblib's workers, on this machine or on a Dask cluster."""
 
-from __future__ import annotations
-
 import time
 import uuid
 from collections.abc import Callable, Sequence

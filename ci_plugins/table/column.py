@@ -1,20 +1,17 @@
 """One typed column."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum
+from enum import StrEnum
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ci_plugins.numerics.lazy import lazy
 
-
-class Kind(str, Enum):
+class Kind(StrEnum):
     """A column's type."""
 
     CONTINUOUS = "continuous"
@@ -23,15 +20,12 @@ class Kind(str, Enum):
     ORDINAL = "ordinal"
     COUNT = "count"
 
-    def __str__(self) -> str:
-        return self.value
-
-    @lazy
+    @cached_property
     def is_label(self) -> bool:
         """Its cells are levels, and not amounts."""
         return self.is_unordered or self is Kind.ORDINAL
 
-    @lazy
+    @cached_property
     def is_unordered(self) -> bool:
         return self in (Kind.BINARY, Kind.CATEGORICAL)
 
@@ -57,7 +51,7 @@ class Column:
     def __len__(self) -> int:
         return len(self.values)
 
-    @lazy
+    @cached_property
     def is_label(self) -> bool:
         return self.kind.is_label
 
@@ -68,26 +62,26 @@ class Column:
         is_plain = len(words) != 2 or are_numbers(self.levels) or words in (["no", "yes"], ["false", "true"])
         return None if is_plain else str(self.ordered_levels[1])
 
-    @lazy
+    @cached_property
     def missing_rows(self) -> np.ndarray:
         return np.flatnonzero(np.isnan(self.values))
 
-    @lazy
+    @cached_property
     def present(self) -> np.ndarray:
         return np.delete(self.values, self.missing_rows) if len(self.missing_rows) else self.values
 
-    @lazy
+    @cached_property
     def is_constant(self) -> bool:
         return len(self.present) == 0 or bool(self.present.min() == self.present.max())
 
-    @lazy
+    @cached_property
     def fingerprint(self) -> bytes:
         """A hash of the type and the content, and not of the name."""
         digest = sha256(repr((self.kind.value, self.levels)).encode())
         digest.update(np.ascontiguousarray(self.values).data)
         return digest.digest()
 
-    @lazy
+    @cached_property
     def essence(self) -> int:
         """A hash of the cells that the order of the rows does not change."""
         return int(scrambled(self.bits).sum())
@@ -98,7 +92,7 @@ class Column:
         values = np.where(np.isnan(self.values), np.nan, self.values) if len(self.missing_rows) else self.values
         return np.ascontiguousarray(values, float).view(np.uint64)
 
-    @lazy
+    @cached_property
     def encoded(self) -> np.ndarray:
         """What a model sees: a label's code, or the number less its median, over its spread.
 
@@ -119,19 +113,19 @@ class Column:
         """How much of the number one unit of `encoded` is."""
         return float(np.ptp(self.present / 2) / (np.nanmax(self.encoded) - np.nanmin(self.encoded)) * 2)
 
-    @lazy
+    @cached_property
     def codes(self) -> np.ndarray:
         """Whole numbers from 0 that are equal where the cells are equal, and -1 where one is missing."""
         if self.is_label:
             return np.where(np.isnan(self.values), -1, self.values).astype(np.int32)
         return pd.factorize(self.values)[0].astype(np.int32)
 
-    @lazy
+    @cached_property
     def n_distinct(self) -> int:
         """The number of codes. For labels it includes levels that these rows lack."""
         return len(self.levels) if self.is_label else int(self.codes.max(initial=-1)) + 1
 
-    @lazy
+    @cached_property
     def level_counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=self.n_distinct + 1)[1:]
 

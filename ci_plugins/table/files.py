@@ -6,7 +6,7 @@ declared types are known do those become numbers or labels.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,6 @@ from ci_plugins.table.kinds import parse_kind
 from ci_plugins.table.names import Names
 from ci_plugins.table.refusals import Refusals
 
-Value = TypeVar("Value")
 Marks = str | float | Sequence[str | float]
 
 _READERS = {
@@ -108,7 +107,7 @@ def matching(keys: str | Sequence[str], columns: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(columns[j] for j in Names(columns).positions(keys)))
 
 
-def by_column(option: str, given: Mapping[str, Value] | None, columns: Sequence[str]) -> dict[str, Value]:
+def by_column[Value](option: str, given: Mapping[str, Value] | None, columns: Sequence[str]) -> dict[str, Value]:
     """Spell out the patterns among the keys. What is said of a column by name wins."""
     if given is not None and not isinstance(given, Mapping):
         raise OptionError(f"{option} must be a dict with the columns as its keys, not {given!r}.")

@@ -1,7 +1,7 @@
 """Fold one-hot indicators back into the label that they stand for."""
 
 from collections.abc import Callable, Hashable, Iterator
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -95,5 +95,5 @@ def _set_level(column: Column) -> int | None:
 
 
 def _stem(names: list[Hashable]) -> str:
-    shared = commonprefix([str(name) for name in names])
+    shared = "".join(first for first, *_ in takewhile(lambda letters: len(set(letters)) == 1, zip(*map(str, names))))
     return shared[: max(0, *map(shared.rfind, _SEPARATORS))].rstrip(_SEPARATORS)

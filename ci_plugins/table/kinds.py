@@ -160,7 +160,7 @@ def _as_number(value: object) -> float | None:
     if isinstance(value, Real | Decimal) or (isinstance(value, str) and "_" not in value):
         try:
             return float(value)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
     return None
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ci_plugins.errors import OptionError, listing, suggestion
 
 Key = Hashable
-Value = TypeVar("Value")
 
 
 class Names:
@@ -26,7 +25,7 @@ class Names:
         self._positions: dict[Hashable, int] = {j: j for j in range(len(self.names) * self._takes_positions)}
         self._positions.update((name, j) for j, name in enumerate(self.names))
 
-    def answer_like(self, former: "Names", renamed: Mapping[Hashable, Hashable]) -> None:
+    def answer_like(self, former: Names, renamed: Mapping[Hashable, Hashable]) -> None:
         """Let every name and position of `former` still mean its column, which may be `renamed` here."""
         own = {name: j for j, name in enumerate(self.names)}
         names = [renamed.get(name, name) for name in former.names]
@@ -51,7 +50,7 @@ class Names:
         """The positions of several columns, of a single one, or of none. A pattern gives all that it matches."""
         return [j for key in self.listed(keys) for j in self._expanded(key)]
 
-    def by_position(self, entries: Iterable[tuple[Any, Value]], conflict: str) -> dict[int, Value]:
+    def by_position[Value](self, entries: Iterable[tuple[Any, Value]], conflict: str) -> dict[int, Value]:
         """Each column's value, from (columns, value) entries. A name wins over a pattern, and that over a bare `*`.
 
         `conflict` ends the sentence "Column 'a' ...", for one that gets two values all the same.

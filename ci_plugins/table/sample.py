@@ -1,14 +1,12 @@
 """The rows in use."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from hashlib import sha256
 
 import numpy as np
 import pandas as pd
 
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.table.column import Column, scrambled
 from ci_plugins.table.table import Table
 
@@ -29,7 +27,7 @@ class Sample:
         self.gaps: Positions = tuple(sorted(table.incomplete.intersection(positions)))
         self._columns: dict[int, Column] = {}
 
-    @lazy
+    @cached_property
     def rows(self) -> np.ndarray | None:
         """Their numbers, or None if every row is in use."""
         if not self.gaps:
@@ -47,7 +45,7 @@ class Sample:
     def n(self) -> int:
         return self.table.n_rows if self.rows is None else len(self.rows)
 
-    @lazy
+    @cached_property
     def weights(self) -> np.ndarray | None:
         """With mean 1."""
         if (weights := self.table.sampling.weights) is None or not self.n:
@@ -59,14 +57,14 @@ class Sample:
     def weights_or_ones(self) -> np.ndarray:
         return np.ones(self.n) if self.weights is None else self.weights
 
-    @lazy
+    @cached_property
     def clusters(self) -> np.ndarray | None:
         """Numbered from 0, with no number left out."""
         if (clusters := self.table.sampling.clusters) is None or self.rows is None:
             return clusters
         return (np.cumsum(np.bincount(clusters[self.rows]) > 0) - 1)[clusters[self.rows]]
 
-    @lazy
+    @cached_property
     def n_units(self) -> int:
         """The clusters, or else the rows."""
         return self.n if self.clusters is None else int(self.clusters.max(initial=-1)) + 1
@@ -93,7 +91,7 @@ class Sample:
         """For each salt, a number from 0 to 1 for each row. It looks random, and stays with the row in any order."""
         return (scrambled(self._tags ^ np.array(salts, np.uint64)[:, None]) >> np.uint64(11)) / 2**53
 
-    @lazy
+    @cached_property
     def _tags(self) -> np.ndarray:
         tags = np.zeros(self.table.n_rows, np.uint64)
         for column in self.table.columns:

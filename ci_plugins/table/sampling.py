@@ -1,16 +1,14 @@
 """How the rows were drawn: in clusters, and each standing for some number of the population."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import sha256
 
 import numpy as np
 import pandas as pd
 
 from ci_plugins.errors import DataError
-from ci_plugins.numerics.lazy import lazy
 
 LEAST_CLUSTERS = 8
 LEAST_IN_USE = 6  # clusters that have weight, among the rows of one query or effect
@@ -39,16 +37,16 @@ class Sampling:
     def names(self) -> list[Hashable]:
         return [name for name in (self.cluster, self.sample_weight) if name is not None]
 
-    @lazy
+    @cached_property
     def is_simple(self) -> bool:
         return self.tags is None and self.weights is None
 
-    @lazy
+    @cached_property
     def clusters(self) -> np.ndarray | None:
         """Numbered from 0."""
         return None if self.tags is None else np.unique(self.tags, return_inverse=True)[1]
 
-    @lazy
+    @cached_property
     def fingerprint(self) -> bytes:
         parts = (b"-" if own is None else own.tobytes() for own in (self.tags, self.weights))
         return b"" if self.is_simple else sha256(b"|".join(parts)).digest()

@@ -1,7 +1,5 @@
 """A table of typed columns."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace

@@ -3,8 +3,6 @@
 An estimate's error is that of the sum of `coefficients` times `residuals`, plus `spread`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

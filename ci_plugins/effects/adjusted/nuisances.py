@@ -1,7 +1,5 @@
 """The models of the cause and of the outcome, given an adjustment set. Each covers all rows, seen or not."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -6,6 +6,7 @@ Rows that lack the cause or the outcome are stood for by weights. Other missing 
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from ci_plugins.models.completeness import Completeness, Support, support
 from ci_plugins.models.imputation import imputed
 from ci_plugins.models.learner import Learner
 from ci_plugins.models.stepwise import Terms
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Column, Kind, Sample
 from ci_plugins.table.inapplicable import inapplicable
@@ -76,7 +76,7 @@ class Study:
         self._completed: dict[int, dict[int, list[Column]]] = {}
         self._terms: FitStore[Terms] = FitStore(512 << 20)
 
-    @lazy
+    @cached_property
     def seen(self) -> Support:
         """Each row's chance of having both the cause and the outcome."""
         chances, weights, columns = np.ones(self.table.n_rows), self.base_weights, self.table.columns
@@ -90,7 +90,7 @@ class Study:
             weights = weights * flags
         return support(chances)
 
-    @lazy
+    @cached_property
     def weights(self) -> np.ndarray:
         """0 where the cause or the outcome is missing."""
         return self.base_weights * self.is_seen / self.seen.chances
@@ -111,11 +111,11 @@ class Study:
             for own in self.columns(given, imputation)
         ]
 
-    @lazy
+    @cached_property
     def uniforms(self) -> np.ndarray:
         return Sample(self.table).uniforms([self.seed])[0]
 
-    @lazy
+    @cached_property
     def _parts(self) -> dict[int, list[Column]]:
         """A column whose cells cannot exist in some rows gets its median there, and a flag for those rows."""
         parts = {j: [_within(self.table.columns[j], self._has_ends)] for j in (*self.ends, *self.others)}

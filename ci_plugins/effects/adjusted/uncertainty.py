@@ -1,7 +1,5 @@
 """From an estimate's row scores to its interval."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -30,7 +28,7 @@ class Estimate(NamedTuple):
     def of(cls, found: Influence, clusters: np.ndarray | None, is_ratio: bool, is_share: bool) -> Estimate | None:
         """By the jackknife's residuals, which for a slope gives HC3. None if no row is left to judge the error by."""
         coefficients, is_used, span = found.coefficients, found.weights > 0, found.span
-        n_spare = is_used.sum() - (1 if span is None else span.rank)
+        n_spare: float = int(is_used.sum()) - (1 if span is None else span.rank)
         if n_spare < 1:
             return None
         residuals = found.residuals if span is None else span.held_out(found.residuals[None], clusters)[0]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from ci_plugins.effects.resampled import noise
 from ci_plugins.graphs.dags import causal_order, equivalence_class
 from ci_plugins.graphs.marked import MarkedGraph
 from ci_plugins.independence.runner import Runner
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.search.order.local_score import Scores
 from ci_plugins.search.order.proposal import Proposal, scored_table, scoring_order
 from ci_plugins.search.plan import Plan
@@ -49,7 +48,7 @@ class PlausibleGraphs:
                 self._others = workers.each(task, self._seeds, bar)
         yield from self._others
 
-    @lazy
+    @cached_property
     def is_firm(self) -> np.ndarray:
         """For each pair, whether nearly all graphs join it. The direction of a weaker edge says little."""
         counts = np.zeros((len(self.plan.table),) * 2, np.int32)

@@ -1,7 +1,5 @@
 """What each plausible structure says of an effect: the user's own, those that tiers settle, or those of a search."""
 
-from __future__ import annotations
-
 from collections import Counter
 from itertools import combinations
 from typing import NamedTuple

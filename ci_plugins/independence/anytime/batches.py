@@ -28,7 +28,7 @@ class Coding:
     def kind(self) -> Kind | None:
         return self.declared or (Kind.CATEGORICAL if self.is_label else None)
 
-    def read(self, cells: pd.Series) -> tuple["Coding", np.ndarray]:
+    def read(self, cells: pd.Series) -> tuple[Coding, np.ndarray]:
         """The coding once these cells are taken in, and their values."""
         if self.declared:
             column = typed_column(self.key, cells, Kind.CATEGORICAL if self.declared.is_label else self.declared)

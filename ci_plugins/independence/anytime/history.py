@@ -78,7 +78,7 @@ class Response(NamedTuple):
     as_number: Features | None
 
     @classmethod
-    def of(cls, history: History, column: int, n_rows: int) -> tuple["Response", np.ndarray]:
+    def of(cls, history: History, column: int, n_rows: int) -> tuple[Response, np.ndarray]:
         """The coding that the first rows give, and their own response."""
         if levels := history.levels(column, n_rows):
             response = cls(np.array(levels)[:, None], None)

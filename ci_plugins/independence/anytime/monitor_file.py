@@ -29,7 +29,7 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.nda
         is_ours, version = header["format"] == FORMAT, header["version"]
     except OSError as error:
         raise StorageError(f"{path} cannot be read: {error.strerror or error}.") from None
-    except (ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error, NotImplementedError):
+    except ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error, NotImplementedError:
         is_ours = False
     if not is_ours:
         raise StorageError(f"{path} is not a saved monitor, or is corrupt. Load a file that `save` wrote.")

@@ -82,7 +82,7 @@ def effective_size(weights: np.ndarray) -> float:
 def _numbers(weights: Any, n_rows: int, role: str) -> np.ndarray:
     try:
         values = np.array(weights, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise OptionError(
             "weights must be one number for each source row, a function of a DataFrame, or a classifier "
             "with predict_proba."

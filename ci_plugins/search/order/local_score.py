@@ -27,7 +27,7 @@ class Scores(NamedTuple):
     slots: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, alpha: float) -> "Scores":
+    def of(cls, table: Table, alpha: float) -> Scores:
         """The columns have no missing cell, and the labels among them come first."""
         columns = table.columns
         terms, labels = terms_of(columns), labels_of(columns)

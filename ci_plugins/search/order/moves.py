@@ -29,7 +29,7 @@ class State(NamedTuple):
     families: np.ndarray  # for each column: the number of its parents, its family's key, and the parents, sorted
     values: np.ndarray  # its score
 
-    def copy(self) -> "State":
+    def copy(self) -> State:
         return State(self.order.copy(), self.families.copy(), self.values.copy())
 
     def parents(self, child: int) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Stage 1: the order and the parents that the score likes best."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from copy import copy

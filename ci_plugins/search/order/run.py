@@ -1,5 +1,7 @@
 """One run of the order search, on a table and a line to its test."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ci_plugins.graphs.dags import equivalence_class
@@ -8,7 +10,6 @@ from ci_plugins.graphs.marked import MarkedGraph
 from ci_plugins.graphs.triples import Given
 from ci_plugins.models.geometry import Geometry
 from ci_plugins.models.gram import Gram
-from ci_plugins.numerics.lazy import lazy
 from ci_plugins.search.inquiry import Inquiry
 from ci_plugins.search.order.local_score import Scores
 from ci_plugins.search.order.proposal import Proposal, scored_table
@@ -40,7 +41,7 @@ class OrderSearch:
         inquiry.begin("Testing edges", None)
         self.trial = Trial(proposal, inquiry, max_depth, np.array([len(own.missing_rows) > 0 for own in columns]))
 
-    @lazy
+    @cached_property
     def parents(self) -> list[list[int]]:
         """Once the trial has run."""
         state = self.trial.proposal.state

@@ -48,7 +48,7 @@ class Prices(NamedTuple):
     for_curves: float  # what the score's few curves miss grows with the rows, and so must their columns' prices
 
     @classmethod
-    def of(cls, n_rows: int, n_columns: int, alpha: float) -> "Prices":
+    def of(cls, n_rows: int, n_columns: int, alpha: float) -> Prices:
         """log n for each coefficient and each edge. A larger alpha than usual lowers both, to the test's own bar.
 
         A wide table has more pairs for chance to choose from, so its edges cost more, as in the extended BIC.
@@ -59,7 +59,7 @@ class Prices(NamedTuple):
             price, crowding = max(price * (bar / usual) ** 1.5, bar / 2), crowding * (bar / usual) ** 1.5
         return cls(float(n_rows), float(price), float(price + crowding), max(n_rows / _MOST_ROWS_FOR_CURVES, 1.0))
 
-    def times(self, factor: float) -> "Prices":
+    def times(self, factor: float) -> Prices:
         return self._replace(coefficient=factor * self.coefficient, edge=factor * self.edge)
 
 

@@ -1,7 +1,5 @@
 """A file's cells as they are written, before the columns in use and their declared types are known."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A path, standard input or an open file becomes unpacked bytes."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io

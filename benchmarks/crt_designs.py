@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 
 import ci_plugins as cp
 from benchmarks.designs import causal_order, draw_classes, random_dag
+from benchmarks.nulls import pairing
 
 
 def three_arms(z):
@@ -58,6 +59,11 @@ def trial_past_its_law(trouble, rng, n=500):
         frame = pd.DataFrame({"x": x, "y": np.where(lost, np.nan, z + z**3 / 2 + rng.normal(size=n)), "z": z})
     baseline = ["z"] * (trouble == "dropout")
     return frame, {"laws": [cp.KnownLaw("x", [], lambda z: stats.bernoulli(0.5), baseline)]}
+
+
+def with_unlabeled(rng):
+    frame, options = pairing("categorical", "continuous", rng, n=900)
+    return frame.head(150), options | {"unlabeled": frame.tail(750).drop(columns="y")}
 
 
 def heteroscedastic(rng, n=500):

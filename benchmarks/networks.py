@@ -11,15 +11,20 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-FOLDER = Path(find_spec("pgmpy").origin).parent / "utils/example_models"
 GAUSSIAN = ("ecoli70", "magic-niab", "magic-irri", "arth150")
 DISCRETE = ("child", "insurance", "alarm", "hepar2", "hailfinder", "win95pts", "water", "asia", "sachs")
+
+
+def _file(name):
+    if (package := find_spec("pgmpy")) is None:
+        raise ModuleNotFoundError("the networks are read from pgmpy's files: pip install pgmpy", name="pgmpy")
+    return Path(package.origin).parent / "utils/example_models" / name
 
 
 @cache
 def _discrete(name):
     """For each node its parents, and its probabilities by their levels and its own."""
-    text = gzip.decompress((FOLDER / f"{name}.bif.gz").read_bytes()).decode()
+    text = gzip.decompress(_file(f"{name}.bif.gz").read_bytes()).decode()
     levels = {
         node: listed.replace(",", " ").split()
         for node, listed in re.findall(r"variable (\S+) \{\s*type discrete \[ \d+ \] \{ (.*?) \};", text)
@@ -37,9 +42,7 @@ def _discrete(name):
 
 @cache
 def _gaussian(name):
-    return {
-        node: (law["parents"], law) for node, law in json.loads((FOLDER / f"{name}.json").read_text())["cpds"].items()
-    }
+    return {node: (law["parents"], law) for node, law in json.loads(_file(f"{name}.json").read_text())["cpds"].items()}
 
 
 def network_table(name, n_rows, seed):

@@ -56,6 +56,13 @@ def weighted(kind_x, kind_y, rng, n=500, effect=0.0):
     }
 
 
+def with_target(role, rng, effect=0.0):
+    """For the shift test: a source and a target from one population, in 30 clusters each or with weights."""
+    design = partial(clustered, is_constant=False, n_clusters=30) if role == "cluster" else weighted
+    (source, options), (target, _) = (design("continuous", "continuous", rng=rng, effect=effect) for _ in range(2))
+    return source, options | {"target": target.drop(columns="y")}
+
+
 DESIGNS = {
     "20 clusters, X constant within them": lambda x, y: partial(clustered, x, y, True),
     "20 clusters, X varying": lambda x, y: partial(clustered, x, y, False),

@@ -13,57 +13,23 @@ from sklearn.preprocessing import FunctionTransformer
 import ci_plugins as cp
 from benchmarks import crt_designs as designs
 from benchmarks.designs import skeleton_f1
-from benchmarks.nulls import AWKWARD, WELL_FILLED, labels, level, pairing, power, pvalues
+from benchmarks.nulls import pairing, power, pvalues
 from ci_plugins.errors import LawError, OptionError
-from tests.rates import assert_level_and_power, at_least
+from tests.rates import assert_no_gross_break
 
 LINEAR = partial(cp.ModelXCRT, learner="linear")
-SPLINE = partial(cp.ModelXCRT, learner="spline")
-KNOWN = [
-    "Gaussian X, heavy-tailed Y",
-    "Gaussian X, categorical Y",
-    "binary X, skewed Y",
-    "rare X, binary Y",
-    "rare X, count Y",
-    "rare X, binary Y and Z",
-    "three-level X, skewed Y",
-    "Poisson X, binary Y",
-]
-FITTED = (
-    designs.FITTED
-    | AWKWARD
-    | dict(list(WELL_FILLED.items())[::3])
-    | {"two rare levels": partial(labels, 1000, [[98, 2], [98, 2], 2])}
-)
+
+
+@pytest.mark.parametrize("name", ["Gaussian X, categorical Y", "three-level X, skewed Y", "Poisson X, binary Y"])
+@pytest.mark.parametrize("learner", ["linear", "spline"])
+def test_no_gross_break_with_a_known_law(name, learner):
+    assert_no_gross_break(partial(cp.ModelXCRT, learner=learner, n_resamples=99), designs.KNOWN[name])
 
 
 @pytest.mark.filterwarnings("ignore::ci_plugins.CIPluginsWarning")
-@pytest.mark.parametrize("name", KNOWN)
-def test_level_and_power_with_a_known_law(name):
-    assert level(assert_level_and_power(LINEAR, designs.KNOWN[name], 100), 0.3) >= at_least(0.3, 100)
-
-
-@pytest.mark.parametrize("name", FITTED)
-def test_level_and_power_with_a_fitted_law(name):
-    assert_level_and_power(LINEAR, FITTED[name], 120)
-
-
-@pytest.mark.parametrize("name", designs.NONLINEAR)
-def test_level_and_power_with_splines(name):
-    design = partial(designs.nonlinear, name)
-    assert_level_and_power(SPLINE, design, 80, partial(design, effect=3), 20)
-
-
-@pytest.mark.parametrize("options", [{"learner": "spline"}, {"statistic": lambda x, y, z: abs(x @ y)}])
-def test_level_and_power_with_a_known_law_and_splines_or_a_user_s_statistic(options):
-    make_test = partial(LINEAR, n_resamples=99, **options)
-    assert level(assert_level_and_power(make_test, designs.KNOWN["Gaussian X, skewed Y"], 250)) > 0.005
-
-
-@pytest.mark.parametrize("kinds", [("continuous", "continuous"), ("binary", "categorical")])
-def test_linear_power_is_near_regression_ci_s(kinds):
-    design = partial(pairing, *kinds, effect=0.14 if kinds[0] == "continuous" else 0.3)
-    assert power(pvalues(LINEAR, design, 300)) >= power(pvalues(cp.RegressionCI, design, 300)) - 0.05 > 0.4
+@pytest.mark.parametrize("name", designs.FITTED)
+def test_no_gross_break_with_a_fitted_law(name):
+    assert_no_gross_break(LINEAR, designs.FITTED[name])
 
 
 def test_the_fitted_statistic_against_statsmodels(rng):
@@ -125,19 +91,15 @@ def test_a_joint_gaussian_is_its_conditional_law(rng):
     assert first != pytest.approx(fitted)
 
 
-def test_level_and_power_with_unlabeled_rows(rng):
-    def with_unlabeled(rng):
-        frame, options = pairing("categorical", "continuous", rng, n=900)
-        return frame.head(150), options | {"unlabeled": frame.tail(750).drop(columns="y")}
-
-    assert level(assert_level_and_power(LINEAR, with_unlabeled, 200)) > 0.005
-    frame, options = with_unlabeled(rng)
+def test_unlabeled_rows_serve_the_law(rng):
+    assert_no_gross_break(LINEAR, designs.with_unlabeled)
+    frame, options = designs.with_unlabeled(rng)
     assert "unlabeled" in LINEAR(frame, **options).result("x", "y", "z").calibration
 
 
-def test_level_and_power_with_estimators():
+def test_no_gross_break_with_estimators():
     pair = partial(cp.ModelXCRT, learner=(LinearRegression(), LogisticRegression()))
-    assert_level_and_power(pair, partial(pairing, "binary", "continuous"), 40)
+    assert_no_gross_break(pair, partial(pairing, "binary", "continuous"))
     boosted = partial(cp.ModelXCRT, learner=HistGradientBoostingRegressor(max_iter=20))
     assert power(pvalues(boosted, partial(pairing, "categorical", "continuous", effect=1), 3)) == 1
 

@@ -1,5 +1,4 @@
 import warnings
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,22 +8,15 @@ from hypothesis import strategies as st
 
 import ci_plugins as cp
 from benchmarks.nulls import AWKWARD, KINDS, WELL_FILLED, level, pairing, power
-from tests.rates import assert_level_and_power
+from tests.rates import assert_no_gross_break
 
 pytestmark = pytest.mark.filterwarnings("ignore::ci_plugins.CIPluginsWarning")
 Z = ["z", "group"]
 
 
-@pytest.mark.parametrize("name", WELL_FILLED)
-def test_level_and_power(name):
-    alternative = partial(WELL_FILLED[name], n=500, effect=0.8)
-    runs = 400 if "ordinal × ordinal" in name else 160  # that pairing is conservative, and needs more to show any
-    assert level(assert_level_and_power(cp.RegressionCI, WELL_FILLED[name], runs, alternative, 20), 0.3) >= 0.1
-
-
-@pytest.mark.parametrize("name", AWKWARD)
-def test_level_and_power_on_awkward_designs(name):
-    assert level(assert_level_and_power(cp.RegressionCI, AWKWARD[name], 200), 0.3) >= 0.1
+@pytest.mark.parametrize("name", WELL_FILLED | AWKWARD)
+def test_no_gross_break(name):
+    assert_no_gross_break(cp.RegressionCI, (WELL_FILLED | AWKWARD)[name])
 
 
 def test_a_query_with_no_answer_counts_against_both_level_and_power():

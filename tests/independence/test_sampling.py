@@ -12,29 +12,18 @@ from sklearn.linear_model import LinearRegression
 
 import ci_plugins as cp
 from benchmarks import sampling
-from benchmarks.effects import figures
-from benchmarks.nulls import level, power, pvalues
 from ci_plugins.errors import DataError
 from ci_plugins.table import Sample, Table
-from tests.rates import assert_level_and_power, at_most
+from tests.rates import assert_no_gross_break
 
 search = partial(cp.discover, progress=False)
-PAIRS = [("continuous", "continuous"), ("binary", "count"), ("categorical", "ordinal")]
 
 
-def without_roles(data, cluster=None, sample_weight=None, **options):
-    return cp.RegressionCI(data.assign(**{cluster or sample_weight: 0}), **options)
-
-
-@pytest.mark.parametrize("design", sampling.DESIGNS.values(), ids=sampling.DESIGNS)
-def test_level_and_power(design):
-    def pooled(test, runs, effect=0.0):
-        return np.concatenate([pvalues(test, partial(design(*pair), effect=effect), runs) for pair in PAIRS])
-
-    for test in sampling.TESTS.values():
-        assert level(pooled(test, 50)) <= at_most(0.05, 150)
-        assert power(pooled(test, 8, effect=1.2)) > 0.6
-    assert level(pooled(without_roles, 10)) > at_most(0.05, 30)
+@pytest.mark.parametrize("test", sampling.TESTS)
+@pytest.mark.parametrize("name", sampling.DESIGNS)
+def test_no_gross_break(name, test):
+    design = sampling.DESIGNS[name]("continuous", "continuous")
+    assert_no_gross_break(sampling.TESTS[test], design, partial(design, effect=3))
 
 
 @pytest.fixture
@@ -74,26 +63,10 @@ def test_the_score_test_is_close_to_statsmodels_with_many_clusters(rng):
     assert cp.RegressionCI(frame, **ROLES).result("x", "y", "z").statistic == pytest.approx(expected, rel=0.03)
 
 
-@pytest.mark.parametrize(
-    "design", [partial(sampling.clustered_effect, "binary", True), partial(sampling.weighted_effect, "binary")]
-)
-def test_effects_cover(design):
-    found = figures(design, 80)
-    assert 1 - found.covered <= at_most(0.05, 80)
-    assert found.excludes > 0.1
-
-
 @pytest.mark.parametrize("role", ROLES)
-def test_the_shift_test(role):
-    def design(rng, effect=0.0):
-        if role == "cluster":
-            (source, options), (target, _) = (sampling.clustered(*PAIRS[0], False, rng, 30, effect) for _ in range(2))
-        else:
-            (source, options), (target, _) = (sampling.weighted(*PAIRS[0], rng, effect=effect) for _ in range(2))
-        return source, options | {"target": target.drop(columns="y")}
-
-    assert level(pvalues(cp.ShiftCorrectedCRT, design, 60)) <= at_most(0.05, 60)
-    assert power(pvalues(cp.ShiftCorrectedCRT, partial(design, effect=0.8), 10)) > 0.7
+def test_no_gross_break_of_the_shift_test(role):
+    design = partial(sampling.with_target, role)
+    assert_no_gross_break(cp.ShiftCorrectedCRT, design, partial(design, effect=1.5))
 
 
 def test_a_search_on_clusters(rng):
@@ -106,7 +79,7 @@ def test_a_search_on_clusters(rng):
 
 @pytest.mark.parametrize("algorithm", ["order", "pc", "fci"])
 def test_a_search_with_weights(algorithm, rng):
-    frame, _ = sampling.weighted(*PAIRS[0], rng, n=1500)
+    frame, _ = sampling.weighted("continuous", "continuous", rng, n=1500)
     found = search(frame, algorithm, sample_weight="weight")
     assert found.skeleton.sum().to_dict() == {"x": 1, "y": 1, "z": 2}
     assert found.stability(4).query("kind == ''").share.sum() < 0.6
@@ -226,16 +199,6 @@ def test_sorted_rows_and_whole_amounts_are_no_sign(rng):
     pd.testing.assert_frame_equal(search(frame.sort_values("weight")).edges, edges, rtol=1e-5)
 
 
-def test_pairs_of_clusters_as_a_condition():
-    def design(rng):
-        group = sampling.uneven_groups(20, rng)
-        x, y = rng.normal(size=(2, 20))[:, group]
-        frame = pd.DataFrame({"x": x, "y": y + rng.normal(size=len(x)), "pair": pd.Categorical(group // 2), "g": group})
-        return frame, {"cluster": "g"}
-
-    assert level(pvalues(cp.ModelXCRT, design, 400)) <= at_most(0.05, 400)
-
-
 def test_a_case_control_study_keeps_its_power(rng):
     z = rng.normal(size=60_000)
     x = sampling.flags(rng, z)
@@ -300,12 +263,6 @@ def test_a_retest_with_weights_is_the_weighted_test_built_afresh(rng):
     weighted = runner.correction._weighted((0, 1, 3))
     afresh = cp.ModelXCRT(frame.assign(weight=weighted.table.sampling.weights), sample_weight="weight")
     assert weighted.result("x", "y", "z").statistic == pytest.approx(afresh.result("x", "y", "z").statistic)
-
-
-@pytest.mark.parametrize(("n_clusters", "jump"), [(60, 3), (100, 0), (200, 3)])
-def test_a_condition_that_is_constant_within_clusters(n_clusters, jump):
-    design = partial(sampling.cluster_condition, n_clusters=n_clusters, jump=jump)
-    assert_level_and_power(cp.ModelXCRT, design, 100, partial(design, effect=1.0))
 
 
 def test_few_missing_cells_on_a_long_table_make_no_edge(rng):

@@ -8,14 +8,16 @@ from ci_plugins.graphs.drawing import Drawing
 _KINDS = {"->": "-->", "<-": "<--", "<->": "<->", "--": "---"}
 _KINDS |= {"@->": "o->", "<-@": "<-o", "@-@": "o-o", "@--": "o--", "--@": "--o"}
 _NAME = re.compile(r'"(?:\\"|[^"])*"|-?[\w.]+')
-_TOKEN = re.compile("|".join([*sorted(_KINDS, key=len, reverse=True), _NAME.pattern, r"[^\s;,]"]))
+_TOKEN = re.compile("|".join([*sorted(_KINDS, key=len, reverse=True), _NAME.pattern, r"\S"]))
 
 
 def read_dagitty(text: str) -> Drawing:
     reader = _Reader(text)
-    while not reader.takes("{"):  # the graph's type and name
+    reader.drawing.is_ancestral = reader.name().lower() in ("mag", "pag")
+    while not reader.takes("{"):  # the graph's name
         reader.name()
     reader.group()
+    reader.takes(";")
     if reader.next:
         raise reader.error("the end")
     return reader.drawing
@@ -47,16 +49,29 @@ class _Reader:
         """Read on to the closing brace, and give the nodes within."""
         members: list[str] = []
         while not self.takes("}"):
-            members += self._statement()
+            if not self.takes(";") and not self._setting():
+                members += self._statement()
         return members
 
     def error(self, expected: str) -> OptionError:
         line = self.text.count("\n", 0, self._waiting[-1].start() if self._waiting else None) + 1
         found = repr(self.next) if self.next else "the end"
-        return OptionError(
-            f"graph: line {line} has {found} where dagitty expects {expected}. Close every brace, and put "
-            "a name with spaces or signs in double quotes."
-        )
+        advice = "Close every brace, and put a name with spaces or signs in double quotes."
+        if self.next == ",":
+            advice = "Write several nodes in braces, with no comma, as in a -> {b c}."
+        return OptionError(f"graph: line {line} has {found} where dagitty expects {expected}. {advice}")
+
+    def _setting(self) -> bool:
+        """Pass over a setting of the whole graph, if one is next: bb="0,0,1,1", or graph [bb="0,0,1,1"]."""
+        second = self._waiting[-2][0] if len(self._waiting) > 1 else ""
+        if second != "=" and (self.next, second) != ("graph", "["):
+            return False
+        self.name()
+        if self.takes("="):
+            self.name()
+        else:
+            self._attributes()
+        return True
 
     def _statement(self) -> list[str]:
         """A node with its attributes, or a chain of edges such as a -> {b c} <- d."""
@@ -73,13 +88,7 @@ class _Reader:
     def _end(self) -> list[str]:
         if self.takes("{"):
             return self.group()
-        is_bare, name = not self.next.startswith('"'), self.name()
-        if self.takes("="):  # a setting of the whole graph, such as bb="0,0,1,1"
-            self.name()
-            return []
-        if is_bare and name == "graph" and self.next == "[":  # the same, as graph [bb="0,0,1,1"]
-            return []
-        self.drawing.nodes.setdefault(name, {})
+        self.drawing.nodes.setdefault(name := self.name(), {})
         return [name]
 
     def _attributes(self) -> dict[str, str]:
@@ -88,4 +97,6 @@ class _Reader:
             while not self.takes("]"):
                 key = self.name()
                 attributes[key] = self.name() if self.takes("=") else "true"
+                if not self.takes(","):
+                    self.takes(";")
         return attributes

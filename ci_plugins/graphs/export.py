@@ -21,7 +21,11 @@ _STRENGTH = {TAIL: 0, CIRCLE: 1, ARROW: 2}
 _DIRECTED = "-->"
 _DOT_MARKS = {"-": "none", "<": "normal", ">": "normal", "o": "odot"}
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_NOT_IN_DAGITTY = re.compile(r'[\x00-\x1f\x7f\ud800-\udfff]|\\(?=["\\]|\Z)')  # such a backslash could undo a quote
+_NOT_IN_DAGITTY = re.compile(
+    r"[\x00-\x1f\x7f\ud800-\udfff]"
+    r'|\\(?=["\\]|\Z)'  # such a backslash could undo a quote
+    r"|\A(?:node|graph)\Z"  # reserved, even in quotes
+)
 _DAGITTY_EDGES = {"-->": "->", "---": "--", "<->": "<->", "o->": "@->", "o-o": "@-@"}
 _XML_DOUBLES = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}  # as XML Schema spells them
 
@@ -82,7 +86,8 @@ def to_causallearn(names: Sequence[Hashable], graph: MarkedGraph) -> GeneralGrap
 def to_dot(names: Sequence[Hashable], graph: MarkedGraph) -> str:
     """Graphviz draws each edge once, with both its marks: the second arc of a pair is invisible."""
     nodes = [_dot_quoted(text) for text in _as_text(names).values()]
-    lines = [f"  {node};" for node in nodes]
+    lines = ["  kind=pag;"] if graph.is_pag else []  # so that it is not read back as a DAG
+    lines += [f"  {node};" for node in nodes]
     for a, b, kind in listed_edges(names, graph):
         lines.append(f"  {nodes[a]} -> {nodes[b]} [{_dot_marks(kind)}];")
         if kind != _DIRECTED:
@@ -141,6 +146,8 @@ def _as_text(names: Iterable[Hashable], unfit: re.Pattern[str] = _NOT_IN_XML) ->
 
 
 def _escape(found: re.Match[str]) -> str:
+    if found[0].isalpha():  # a reserved word
+        return f"{found[0]}_"
     return r"\x5c" if found[0] == "\\" else ascii(found[0])[1:-1]
 
 

@@ -17,6 +17,8 @@ from ci_plugins.graphs.export import names_by_text
 
 _DAGITTY = re.compile(r"\s*(dag|pdag|mag|pag)\b[^{]*\{", re.IGNORECASE)
 _DOT = re.compile(r"\b(di)?graph\b[^{]*\{", re.IGNORECASE)
+_LATENT = ("latent", "l", "unobserved", "u")  # dagitty's spellings
+_SELECTED = ("selected", "s")
 
 
 def read_graph(source: str | PathLike[str], names: Sequence[Hashable]) -> nx.DiGraph:
@@ -26,12 +28,17 @@ def read_graph(source: str | PathLike[str], names: Sequence[Hashable]) -> nx.DiG
     if not _DAGITTY.match(text) and not _DOT.search(text):
         raise OptionError(f"graph: {str(source)!r} is neither dagitty nor DOT. Write it like dag {{ a -> b  b -> c }}.")
     drawing = read_dagitty(text) if _DAGITTY.match(text) else read_dot(text)
+    if drawing.is_ancestral:
+        raise OptionError(
+            "graph is a MAG or a PAG, such as FCI finds. Its arrows allow hidden causes, which a DAG would deny. "
+            "Use the FCI result's own effect(), or write a dag with a <-> b for each hidden cause."
+        )
 
     graph, by_text, name_of = nx.DiGraph(), names_by_text(names), {}
     for node, attributes in drawing.nodes.items():
-        if _is_set(attributes, "selected"):
+        if _is_set(attributes, _SELECTED):
             raise OptionError(f"graph marks {node!r} as selected, and selection is not supported. Remove the mark.")
-        is_latent = _is_set(attributes, "latent") or attributes.get("observed") == "no"
+        is_latent = _is_set(attributes, _LATENT) or attributes.get("observed") == "no"
         spellings = [node] if is_latent else [node, unquote(node), attributes.get("label", node)]
         name_of[node] = next((by_text[own] for own in spellings if own in by_text), node)
         graph.add_node(name_of[node], latent=is_latent)
@@ -47,8 +54,9 @@ def read_graph(source: str | PathLike[str], names: Sequence[Hashable]) -> nx.DiG
     return graph
 
 
-def _is_set(attributes: dict[str, str], key: str) -> bool:
-    return attributes.get(key, "false").lower() not in ("false", "no", "0")
+def _is_set(attributes: dict[str, str], spellings: tuple[str, ...]) -> bool:
+    values = (value for key, value in attributes.items() if key.lower() in spellings)
+    return any(value.lower() not in ("false", "no", "0") for value in values)
 
 
 def _text_of(path: Path) -> str:

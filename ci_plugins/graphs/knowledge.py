@@ -9,7 +9,8 @@ import numpy as np
 
 from ci_plugins.errors import OptionError
 from ci_plugins.graphs.marked import Reason
-from ci_plugins.graphs.stated import Columns, Names, Pairs, Tiers, read_edges, read_roots_and_sinks, read_tiers
+from ci_plugins.graphs.stated import Columns, Names, Pairs, Tiers, read_edges, read_roots_and_sinks
+from ci_plugins.graphs.tiers import read_tiers
 
 
 @dataclass(frozen=True, eq=False)

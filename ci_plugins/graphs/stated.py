@@ -1,4 +1,4 @@
-"""Read the tiers, pairs, roots and sinks that a user states, with their lists and patterns."""
+"""Read the pairs, roots and sinks that a user states, with their lists and patterns."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import product
@@ -25,17 +25,6 @@ class Names(Protocol):
     def listed(self, keys: Any) -> list[Hashable]: ...
 
     def is_pattern(self, key: Hashable) -> bool: ...
-
-
-def read_tiers(names: Names, tiers: Tiers) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Each column's tier or NaN, and the tiers' names if they have any."""
-    if tiers is not None and not isinstance(tiers, list | tuple | np.ndarray | Mapping):
-        raise OptionError(f"tiers must be a list or a dict of lists of columns, earliest first, not {tiers!r}.")
-    groups = () if tiers is None else tiers.values() if isinstance(tiers, Mapping) else tiers
-    entries = [(members, number) for number, members in enumerate(groups)]
-    numbers = names.by_position(entries, "is in two tiers. Keep it in one.")
-    tier = np.array([numbers.get(j, np.nan) for j in range(len(names.names))], dtype=float)
-    return tier, tuple(map(str, tiers)) if isinstance(tiers, Mapping) else ()
 
 
 def read_roots_and_sinks(names: Names, roots: Columns, sinks: Columns) -> tuple[frozenset[int], frozenset[int]]:

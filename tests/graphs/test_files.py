@@ -29,6 +29,14 @@ def edges(graph):
         ("digraph { a -> b [dir=back]; subgraph s { edge [dir=both]; b -> c } a -> c }", "ac ba ub uc"),
         ('digraph { n1 [label="my d"]; b [label=c]; n1 -> b; a -> c [style=invis] }', "db"),
         ('digraph { h [observed="no"]; a [latent=false]; h -> a; node [latent]; k -> a }', "ua ua"),
+        ("dag { b [u] c [l, e] h [unobserved; pos=1] b -> a; c -> a; h -> a };", "ua ua ua"),
+        ("digraph { b [Latent]; b -> a } // the end", "ua"),
+        ("pdag { a -> b }", "ab"),
+        ("digraph { subgraph s { a } subgraph s { b } -> c }", "ac bc"),
+        ('digraph { subgraph s { a; { b } } c -> subgraph "s" {} }', "ca cb"),
+        ("digraph { subgraph s { node [latent] } subgraph s { b -> h } h -> a }", "ua uu"),
+        ("digraph { subgraph s { a } subgraph t { subgraph s { b } -> c } { a } { b } -> c }", "bc"),
+        ('digraph { /* -- */ a -> b [label="--"]; c [xlabel=<x--y>] }', "ab"),
         ([(["a", "b"], "my *"), ("c", "*")], "ad bd ca cb cd"),
         (nx.DiGraph([(0, "b")]), "ab"),
     ],
@@ -54,7 +62,18 @@ def test_a_file_is_read_by_its_content(encoding, tmp_path):
         ("dag {\na => b }", "line 2 has '>' where dagitty expects a name"),
         ("dag { a -> b", "has the end where"),
         ("dag { a } b -> c", "expects the end"),
-        ("digraph { a -> }", "not valid DOT: .*line:1"),
+        ("dag { a [s] }", "selection is not supported"),
+        ("mag { a -> b }", "is a MAG or a PAG"),
+        ("PAG mine { a -> b  b <-> c }", "is a MAG or a PAG"),
+        ("dag { a -> b, c; b -> c }", r"has ',' where .* a -> \{b c\}"),
+        ("dag { a, b -> c }", "has ',' where"),
+        ("dag { a -> ; b }", "has ';' where"),
+        ("dag { a -> b = c }", "has '=' where"),
+        ("digraph { a -> }", "not valid DOT at line 1"),
+        ("digraph { a -> b }\nc -> a }", "not valid DOT at line 2, column 1"),
+        ("digraph { a -> b } digraph { c -> }", "not valid DOT"),
+        ("digraph { a -> b, c }", "not valid DOT"),
+        ("digraph { a -- b }", "A digraph has no edge --"),
         ("digraph { a } digraph { b }", "2 graphs"),
         ("absent.dot", "cannot read 'absent.dot'"),
         (__file__.replace("test_files", "__init__"), "neither dagitty nor DOT"),
@@ -68,7 +87,8 @@ def test_a_bad_graph_is_refused(graph, words, capsys):
 
 
 def test_any_names_come_back_from_both_formats(rng, tmp_path):
-    names = ['a" -> "b', "end\\", '\\"', "a\nb", "a\\nb", "\x01", "graph", "node", "x:y", "é}", "*", 20, "20", ("t", 1)]
+    names = ['a" -> "b', "end\\", '\\"', "a\nb", "a\\nb", "\x01", "x:y", "é}", "*", 20, "20", ("t", 1)]
+    names += ["graph", "node", "node_"]
     cells = np.cumsum(rng.normal(size=(2000, len(names))), axis=1)
     frame = pd.DataFrame(cells, columns=pd.Index(names, tupleize_cols=False))
     found = cp.discover(frame, "pc", "regression_ci", 1e-4, tiers=[[name] for name in names], progress=False)
@@ -83,6 +103,22 @@ def test_dagitty_gets_every_kind_of_edge():
     assert [lines[0], *lines[8:]] == ["pag {", "v0 @-> v1", "v1 <-> v2", "v2 -> v4", "v3 @-> v2", "v5 @-@ v6", "}"]
     assert oracle_search(dag[5:7, 5:7]).to_dagitty() == 'pdag {\n"v0"\n"v1"\n"v0" -- "v1"\n}\n'
     assert oracle_search(dag[5:7, 5:7], required=[(0, 1)]).to_dagitty().startswith("dag {")
+
+
+def test_dagitty_gets_no_name_that_it_reserves(rng):
+    frame = pd.DataFrame(np.cumsum(rng.normal(size=(300, 3)), axis=1), columns=["node", "graph", "nodes"])
+    text = cp.discover(frame, "pc", "regression_ci", progress=False).to_dagitty()
+    assert text.splitlines()[1:4] == ['"node_"', '"graph_"', '"nodes"']
+    assert '"node"' not in text and '"graph"' not in text
+
+
+@pytest.mark.parametrize("form", ["to_dagitty", "to_dot"])
+def test_an_export_of_fci_is_not_taken_for_a_dag(form, rng):
+    """Its one edge is x --> y, which a hidden cause may still confound."""
+    frame = pd.DataFrame(np.cumsum(rng.normal(size=(200, 2)), axis=1), columns=list("xy"))
+    found = cp.discover(frame, "fci", "regression_ci", required=[("x", "y")], progress=False)
+    with pytest.raises(OptionError, match="is a MAG or a PAG"):
+        cp.effect_confidence_set(frame, "x", "y", graph=getattr(found, form)())
 
 
 def test_an_effect_takes_a_file(rng, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 import ci_plugins as cp
 from benchmarks.designs import mixed_table, random_dag
+from ci_plugins.cli.words import parse_tiers
 from ci_plugins.errors import OptionError
 from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.table import Names
@@ -25,6 +26,33 @@ def test_tiers_keep_their_names_and_a_name_wins_over_a_pattern():
     assert Knowledge.of(NAMES, [["age"], "d*"]).tier_names == ()
 
 
+@pytest.mark.parametrize(
+    ("tiers", "titles"),
+    [
+        ({"death": 2, "age": 0, "lab_*": 1, "dose": 1}, ()),
+        ({"age": -1.5, ("lab_*", "dose"): np.int64(9), "death": 10}, ()),
+        (parse_tiers(["death=10", "*=9", "age=1"], NAMES.names), ()),
+        ({10: ["death"], 9: "*", 1: ["age"]}, ("1", "9", "10")),
+        (parse_tiers(["10=death", "9=lab_*,dose", "1=age"], NAMES.names), ("1", "9", "10")),
+        ({"b": [0], "a": [1, 2, 3], "c": [4]}, ("b", "a", "c")),
+        ({"age": "age", "dose": ["dose", "lab_*"], "death": ["death"]}, ("age", "dose", "death")),
+    ],
+)
+def test_every_dict_of_tiers_is_read_as_meant(tiers, titles):
+    known = Knowledge.of(NAMES, tiers)
+    assert (known.tier.tolist(), known.tier_names) == ([0, 1, 1, 1, 2], titles)
+
+
+def test_a_column_that_is_named_by_digits_is_no_rank():
+    assert Knowledge.of(Names(["2020", "2019"]), {"before": ["2019"], "after": "2020"}).tier.tolist() == [1, 0]
+
+
+def test_ranks_direct_the_edges_whatever_the_order_of_the_columns(rng):
+    frame = pd.DataFrame(np.cumsum(rng.normal(size=(500, 3)), axis=1), columns=["age", "bp", "stroke"]).iloc[:, ::-1]
+    found = cp.discover(frame, "pc", "regression_ci", tiers={"age": 0, "bp": 1, "stroke": 2}, progress=False)
+    assert sorted(found.to_networkx().edges) == [("age", "bp"), ("bp", "stroke")]
+
+
 def test_pairs_take_lists_and_patterns():
     known = Knowledge.of(NAMES, None, [("lab_a", "lab_b")], [("lab_*", "lab_*"), (["age", "dose"], ["dose", "death"])])
     assert pairs(known.required) == {("lab_a", "lab_b")}
@@ -42,6 +70,10 @@ def test_pairs_take_lists_and_patterns():
         ({"sinks": "deaths*"}, "matches no column"),
         ({"tiers": ["lab_*", "*_a"]}, "'lab_a' is in two tiers"),
         ({"tiers": "age"}, "a list or a dict"),
+        ({"tiers": {"Age": 0, "Death": 1}}, "gives 'Age' the rank 0. There is no column 'Age'. Did you mean 'age'"),
+        ({"tiers": {"age": 0, "late": ["death"]}}, "holds ranks, but gives 'late'"),
+        ({"tiers": {"age": 0, "death": np.nan}}, "holds ranks, but gives 'death' nan"),
+        ({"tiers": {0: 1, 1: 2, 2: 0}}, "either could be the columns"),
         ({"required": [("age", "lab_*")], "forbidden": [("*", "lab_a")]}, "both required and forbidden"),
         ({"forbidden": [("age", "age")]}, "to itself"),
         ({"forbidden": [("age", None)]}, "pairs"),

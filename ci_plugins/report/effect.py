@@ -53,8 +53,12 @@ def sensitivity_text(found: Sensitivity) -> str:
     for column, of_cause, of_outcome, estimate in found.measured.head(1).itertuples(index=False):
         text += (
             f" The strongest measured one, {column}, accounts for {of_cause:.1%} of the cause and {of_outcome:.1%} "
-            f"of the outcome. A hidden one as strong could move the estimate to {plain(estimate)}."
+            "of the outcome. "
         )
+        if of_cause >= 0.5:
+            text += "With half of the cause or more, it sets no bound on what a hidden one could do."
+        else:
+            text += f"A hidden one as strong could move the estimate to {plain(estimate)}."
     return fill(text, 100)
 
 

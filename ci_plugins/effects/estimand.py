@@ -55,7 +55,7 @@ class Estimand:
         if self.contrast is None and (population, scale) != ("all", "difference"):
             raise OptionError(
                 f"population and scale are for a cause with levels, and {x.name!r} is {x.kind}: its effect is a "
-                "slope. Leave them out, or split the column into groups."
+                f"slope. {_if_codes(x)} If they are amounts, leave out both, or split the column into groups."
             )
         if scale == "ratio" and self.outcome_level is None and np.nanmin(y.numbers()) < 0:
             raise OptionError(
@@ -102,12 +102,23 @@ def _in_order(column: Column) -> tuple[int, ...]:
 
 def _code(column: Column, level: Any, option: str) -> int:
     if not column.is_label:
-        raise OptionError(f"{option} is for labels, and {column.name!r} is {column.kind}. Leave it out.")
+        otherwise = "the change for each unit" if option == "contrast" else "the change in its mean"
+        raise OptionError(
+            f"{option} is for a column with levels, and {column.name!r} is {column.kind}. {_if_codes(column)} "
+            f"If they are amounts, leave out {option}: the effect is then {otherwise}."
+        )
     if level not in column.levels:
         raise OptionError(
             f"{option}: column {column.name!r} has no level {level!r}. {suggestion(level, column.levels)}"
         )
     return column.levels.index(level)
+
+
+def _if_codes(column: Column) -> str:
+    return (
+        f"If its numbers are codes, declare types={{{column.name!r}: 'categorical'}} "
+        f"(command line: --types {column.name}=categorical)."
+    )
 
 
 def _refuse_guess(column: Column, may_guess: bool, option: str) -> None:

@@ -232,6 +232,7 @@ Law = KnownLaw | JointGaussian
 def _scipy_parameters(answer: Any) -> dict[str, Any] | None:
     """A scipy distribution's parameters by name, or None for anything else."""
     if _is_random_variable(answer):
+        # scipy has no public list of a variable's parameters, and its attributes have lost their pandas index.
         return dict(getattr(answer, "_original_parameters", {}))  # a Mixture has none of its own
     family = getattr(answer, "dist", answer)
     if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
@@ -246,7 +247,7 @@ def _scipy_parameters(answer: Any) -> dict[str, Any] | None:
 
 
 def _is_random_variable(answer: Any) -> bool:
-    """Is it of the kind that came with scipy 1.15? Their base class is not public."""
+    """Is it of the kind of `stats.Normal`, and not of `stats.norm`? Their base class is not public."""
     return any(base.__name__ == "_ProbabilityDistribution" for base in type(answer).__mro__)
 
 

@@ -3,7 +3,6 @@
 A value of X is a float: the number itself, or for a `FiniteLaw` the position of its level.
 """
 
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -151,7 +150,7 @@ class ScipyLaw:
 
 @dataclass(frozen=True, eq=False)
 class RandomVariableFamily:
-    """A random variable of scipy 1.15 or later, such as `stats.Uniform(a=0, b=1)`, as a classic family.
+    """One of scipy's random variables, such as `stats.Uniform(a=0, b=1)`, as a classic family.
 
     Its one parameter is `row`, which picks from `by_row`: the variable's parameters that differ among rows.
     """
@@ -186,7 +185,8 @@ class RandomVariableFamily:
     def _on(self, row: np.ndarray) -> Any:
         if not self.by_row:
             return self.variable
-        variable = copy(self.variable)  # scipy has no public way to take some of a variable's elements
+        # scipy has no public way to take some of a variable's elements, nor to reach the variable within another.
+        variable = _without_cache(self.variable)
         variable._update_parameters(**{name: values[row] for name, values in self.by_row.items()})
         return variable
 
@@ -203,6 +203,16 @@ class ShuffledLaw:
 
 
 RowLaw = FiniteLaw | ScipyLaw
+
+
+def _without_cache(variable: Any) -> Any:
+    """A copy. A transformed variable keeps its moments in the one within, where they would be those of other rows."""
+    fresh = object.__new__(type(variable))  # copy() would make the standard normal of any stats.Normal
+    vars(fresh).update(vars(variable))
+    fresh.reset_cache()
+    if hasattr(fresh, "_dist"):
+        fresh._dist = _without_cache(fresh._dist)
+    return fresh
 
 
 def _digest(description: object, numbers: np.ndarray) -> bytes:

@@ -9,7 +9,6 @@ from scipy.special import expit
 import ci_plugins as cp
 from tests.rates import at_most
 
-new_style = pytest.mark.skipif(not hasattr(stats, "Normal"), reason="needs scipy 1.15")
 TESTS = ["crt", "e_value", "monitor", "shift", "cspcr"]
 HISTOGRAM = (np.array([1, 4, 2]), np.array([-2.0, -0.5, 1.0, 2.5]))
 LISTED = ([-1.5, 0.2, 2.0], [0.3, 0.5, 0.2])
@@ -41,11 +40,12 @@ SHIFTED = {
 }
 
 
+@pytest.mark.calibration
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize("name", SHIFTED)
 def test_a_discrete_law_with_a_fractional_loc_keeps_the_level(name, test, rng):
     distribution, draw = SHIFTED[name]
-    runs = 20
+    runs = 60
     rejected = [pvalue(test, table(rng, draw, n_rows=80), distribution) <= 0.05 for _ in range(runs)]
     assert np.mean(rejected) <= at_most(0.05, runs)
 
@@ -106,35 +106,30 @@ SPELLINGS = [
         lambda z: stats.norm(z["z"], 2),
         lambda rng, z: rng.normal(z, 2),
         id="Normal",
-        marks=new_style,
     ),
     pytest.param(
         lambda z: stats.Normal(),
         lambda z: stats.norm(),
         lambda rng, z: rng.normal(0 * z),
         id="standard",
-        marks=new_style,
     ),
     pytest.param(
         lambda z: stats.Uniform(a=z["z"], b=z["z"] + 3),
         lambda z: stats.uniform(z["z"], 3),
         lambda rng, z: rng.uniform(z, z + 3),
         id="Uniform",
-        marks=new_style,
     ),
     pytest.param(
         lambda z: 3 * stats.Uniform(a=0, b=1) + z["z"].to_numpy(),
         lambda z: stats.uniform(z["z"], 3),
         lambda rng, z: rng.uniform(z, z + 3),
         id="transformed",
-        marks=new_style,
     ),
     pytest.param(
         lambda z: stats.Binomial(n=5, p=expit(z["z"])),
         lambda z: stats.binom(5, expit(z["z"])),
         lambda rng, z: rng.binomial(5, expit(z)),
         id="Binomial",
-        marks=pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs scipy 1.16"),
     ),
 ]
 
@@ -149,7 +144,6 @@ def test_two_spellings_of_a_law_agree(distribution, twin, draw, test, rng):
         assert np.log(found) == pytest.approx(np.log(pvalue(test, frame, twin)), rel=1e-6)
 
 
-@new_style
 @pytest.mark.parametrize(
     ("distribution", "cdf"),
     [
@@ -175,6 +169,17 @@ def test_random_variables_are_drawn_row_by_row(distribution, cdf, rng):
     assert stats.kstest(np.concatenate(draws), "uniform").pvalue > 0.001
 
 
+def test_some_rows_of_a_transformed_variable_have_their_own_means():
+    z, inner = np.arange(6.0), stats.Uniform(a=0, b=1)
+    for distribution in (
+        lambda z: 3 * inner + z["z"].to_numpy(),
+        lambda z: 3 * stats.Uniform(a=z["z"] / 3, b=z["z"] / 3 + 1),
+    ):
+        law, _ = cp.KnownLaw("x", "z", distribution).on_rows({"x": z + 1, "z": z})
+        for rows in (slice(0, 3), slice(3, 6), np.array([5, 5])):
+            assert law.take(rows).centre == pytest.approx(z[rows] + 1.5)
+
+
 def test_a_histogram_holds_its_upper_edge(rng):
     frame = table(rng, lambda rng, z: rng.normal(size=len(z)), effect=1)
     assert pvalue("crt", frame, lambda z: stats.rv_histogram(np.histogram(frame.x), density=False)) < 0.05
@@ -186,8 +191,8 @@ def test_a_histogram_holds_its_upper_edge(rng):
         lambda k: stats.rv_discrete(name="poisson", values=([0, 1], [1 / (k + 1), k / (k + 1)])),
         lambda k: stats.rv_histogram(([1, k], [-1, 0.5, 2]), name="norm"),
         lambda k: stats.truncnorm(-1 / k, np.inf),
-        pytest.param(lambda k: stats.Normal(mu=k, sigma=k), marks=new_style),
-        pytest.param(lambda k: stats.Uniform(a=-1, b=k + 1), marks=new_style),
+        lambda k: stats.Normal(mu=k, sigma=k),
+        lambda k: stats.Uniform(a=-1, b=k + 1),
     ],
 )
 def test_different_laws_share_no_cached_answer(family, rng, tmp_path):
@@ -212,8 +217,8 @@ def test_different_laws_share_no_cached_answer(family, rng, tmp_path):
         lambda z: stats.truncnorm(0, np.nan),
         lambda z: stats.norm(z["z"].astype(str) + " mg"),
         lambda z: stats.norm(z["z"].astype("Float64").shift()),
-        pytest.param(lambda z: stats.Normal(mu=0, sigma=-1), marks=new_style),
-        pytest.param(lambda z: stats.Uniform(a=z["z"], b=0), marks=new_style),
+        lambda z: stats.Normal(mu=0, sigma=-1),
+        lambda z: stats.Uniform(a=z["z"], b=0),
     ],
 )
 def test_invalid_parameters_are_refused(distribution, rng):
@@ -235,8 +240,8 @@ def draw_flag(rng, z):
     [
         chances,
         lambda z: stats.bernoulli(chances(z)[1]),
-        pytest.param(lambda z: stats.Normal(mu=z["z"], sigma=1), marks=new_style),
-        pytest.param(lambda z: stats.Uniform(a=z["z"] - 9, b=9), marks=new_style),
+        lambda z: stats.Normal(mu=z["z"], sigma=1),
+        lambda z: stats.Uniform(a=z["z"] - 9, b=9),
     ],
 )
 def test_a_law_that_sorts_its_rows_is_aligned_by_index(distribution, test, rng):

@@ -161,5 +161,6 @@ def test_a_column_that_only_some_rows_have_takes_no_edge_away():
 
 
 def test_a_table_where_the_score_s_wrong_direction_must_be_turned():
+    """v3 --> v4 <-- v5, where the score likes v4 --> v5 better, and then needs v3 --> v5 too."""
     frame, dag = curved_table(12, 4, 5000, seed=1)
     assert errors(arrows(search(frame)), dag) == 0

@@ -61,15 +61,17 @@ class Trial:
             self._prune()
 
     def _turn_an_edge(self) -> bool:
-        """A wrong direction shows as links that the score missed, from parents that both ends then share.
+        """A wrong direction shows as a parent that both ends share, by a link that the score and the test dispute.
 
+        The score missed that link, or could not do without it although some set separates it.
         Turning the edge gives each end the other's parents. That is kept if the tests then leave fewer edges.
         """
         suspects = []
         for a, b, others in self.edges():
             shared = set(self.proposal.state.parents(a).tolist()) & set(others)
-            if missed := [c for c in sorted(shared) if not {ordered(a, c), ordered(b, c)} <= self._proposed]:
-                suspects.append((len(others) - len(shared) - len(missed), a, b, missed[0]))
+            missed = {c for c in shared if not {ordered(a, c), ordered(b, c)} <= self._proposed}
+            if disputed := missed | {c for c in shared if ordered(b, c) in self.overruled}:
+                suspects.append((len(others) - len(shared) - len(disputed), a, b, min(disputed)))
         for _, a, b, c in sorted(suspects)[:_PATIENCE]:
             if (turned := self.proposal.turned(a, b)) is None:
                 continue
@@ -170,7 +172,7 @@ class Trial:
         return False
 
     def _likely_separators(self, a: int, b: int, neighbours: set[int], others: Given) -> Iterator[Given]:
-        """Grow a set by the neighbour that leaves a least to add to b's score."""
+        """Grow a set by the neighbour that leaves a least to add to b's score. The empty set may do already."""
         proposal, pool = self.proposal, np.array(sorted(neighbours - {a, b}), np.int64)
         given: Given = ()
         left = float(proposal.gains(b, given, np.array([a]))[0])
@@ -182,7 +184,10 @@ class Trial:
             found.append((left, given))
             pool = np.delete(pool, chosen)
         doubt = _BEYOND_DOUBT * proposal.scores.prices.n_rows
-        return (given for left, given in sorted(found)[:_N_CHALLENGERS] if left < doubt and given != others)
+        likeliest = sorted(found)[:_N_CHALLENGERS]
+        if found[0][0] < 0 and found[0] not in likeliest:  # among sets that leave nothing, the ranks are chance
+            likeliest.append(found[0])
+        return (given for left, given in likeliest if left < doubt and given != others)
 
     def _add_missed(self) -> bool:
         """Test the absent pairs that the score came nearest to taking.

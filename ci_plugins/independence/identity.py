@@ -34,12 +34,12 @@ def describe_class(test_class: type) -> str | None:
 
 
 _KNOWN_PACKAGES = ("ci_plugins", "causallearn", "builtins", "abc", "typing")
-_BOOKKEEPING = {
-    *vars(type("Empty", (), {})),
-    "__annotations__",
-    "__firstlineno__",
-    "__slotnames__",
-    "__static_attributes__",
+_BOOKKEEPING = {  # what Python itself writes into a class, which changes no answer
+    *("__module__", "__doc__", "__dict__", "__weakref__"),
+    *("__firstlineno__", "__slotnames__", "__static_attributes__"),
+    *("__annotations__", "__annotate_func__", "__annotations_cache__"),
+    *("__orig_bases__", "__parameters__", "__type_params__"),
+    *("__abstractmethods__", "_abc_impl"),
 }
 
 

@@ -1,5 +1,7 @@
 """Tests, statistics and learners of the user's own, and causal-learn's."""
 
+from abc import ABC
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import ci_plugins as cp
 from benchmarks.nulls import pairing
 from ci_plugins.errors import DataError, OptionError
+from ci_plugins.independence.identity import describe_class
 
 
 @pytest.fixture
@@ -59,6 +62,30 @@ def test_its_keywords_reach_the_cache_and_its_copies(frame, tmp_path):
     assert cp.discover(frame, "pc", test=test, progress=False).stability(2).share.tolist() == [1, 1, 1]
     with pytest.raises(OptionError, match="pvalue cannot be changed"):
         test.pvalue = 0.9
+
+
+class Annotated(cp.RegressionCI):
+    limit: int = 3
+    unset: float
+
+
+class Generic[Value](cp.RegressionCI):
+    limit = 3
+
+
+class Abstract(cp.RegressionCI, ABC):
+    limit = 3
+
+
+@pytest.mark.parametrize("subclass", [Annotated, Generic, Abstract])
+def test_what_python_writes_into_a_class_leaves_its_cache_alone(subclass, frame, tmp_path):
+    for hits in (0, 1):
+        test = subclass(frame, cache_path=tmp_path / "c")
+        test("x", "y")
+        assert test.cache_info().hits == hits
+        assert isinstance(subclass.__annotations__, dict)  # which Python then keeps in the class
+    members = [["limit", "3"], ["agrees_with_scores", "True"], ["takes_sampling", "True"]]
+    assert describe_class(subclass) == repr(list(map(repr, members)))  # as caches on disk have it
 
 
 def test_classes_that_differ_only_in_what_they_enclose(frame, tmp_path):

@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,7 @@ from ci_plugins_command import main, parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+OPTIONAL = ("pgmpy", "dowhy")  # pip does not install them unasked
 EXAMPLES = {
     "election": "party --- vote",
     "election_effect": "the effect is positive",
@@ -34,10 +36,34 @@ def in_a_scratch_clone(tmp_path, monkeypatch):
         registry.pop("partial_spearman", None)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda p: p.name)
+def blocks(page, host=None):
+    """The page's code that needs no optional package, or only this one."""
+    found = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    others = [name for name in OPTIONAL if name != host]
+    return [code for code in found if not any(re.search(rf"^(from|import) {name}\b", code, re.M) for name in others)]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
 def test_a_page_s_code_runs(page, capsys):
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
+    exec("\n".join(blocks(page)), {})
     assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("page", "host"),
+    [
+        pytest.param(
+            page, host, id=f"{page.name}-{host}", marks=pytest.mark.skipif(not find_spec(host), reason=f"needs {host}")
+        )
+        for page in PAGES
+        for host in OPTIONAL
+        if blocks(page, host) != blocks(page)
+    ],
+)
+def test_a_page_s_code_for_an_optional_package_runs(page, host):
+    """With the page's first block, which reads the table."""
+    first, *rest = blocks(page, host)
+    exec("\n".join([first, *(code for code in rest if code not in blocks(page))]), {})
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

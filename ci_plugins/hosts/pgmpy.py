@@ -24,7 +24,7 @@ class PgmpyTest:
     def __call__(
         self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = (), significance_level: float = 0.05, **host: Any
     ) -> bool | tuple[float, float]:
-        """True for independence. The older pgmpy.estimators ask for the figures instead, by boolean=False."""
+        """True for independence. pgmpy.estimators.ExpertInLoop asks for the figures instead, by boolean=False."""
         if not host.get("boolean", True):
             return self.run_test(X, Y, Z)
         return self.is_independent(X, Y, Z, significance_level)

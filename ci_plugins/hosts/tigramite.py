@@ -57,7 +57,7 @@ class TigramiteTest(CondIndTest):
         array: np.ndarray,
         data_type: np.ndarray | None = None,
     ) -> float:
-        """The measure within a search. This is the last of tigramite's hooks that still knows the lags."""
+        """The measure within a search. tigramite has no public hook that says which lag each row of `array` is."""
         nodes = [*X, *Y, *Z]
         names = self._names(nodes)
         lags = {name: lag for name, (_, lag) in zip(names, nodes)}
@@ -74,12 +74,14 @@ class TigramiteTest(CondIndTest):
         kept = xyz > 0  # tigramite wants an X, which only repeats Y
         names = self._names([*target, *conditions])
         query = _query(names, array[kept], xyz[kept], None if data_type is None else data_type[kept])
-        response, *predictors = self.test.build(query).table.columns
-        return _least_squares_aic(response, predictors)
+        columns = self.test.build(query).table.columns
+        return _least_squares_aic(columns[: len(target)], columns[len(target) :])
 
     def _names(self, nodes: Sequence[Node]) -> list[str]:
         series = [str(name) for name in self.dataframe.var_names]
-        if len(set(series)) < len(series):
+        if self.dataframe.has_vector_data:  # the names are then the vectors', and the nodes are their components
+            series = [f"column {j}" for j in range(self.dataframe.Ndata)]
+        elif len(set(series)) < len(series):
             series = [f"{name} #{j}" for j, name in enumerate(series)]
         names = [f"{series[j]}(t{lag or ''})" for j, lag in nodes]
         # The same variable may stand in both X and Y.
@@ -127,10 +129,10 @@ class TigramiteTest(CondIndTest):
             warnings.warn(message, CIPluginsWarning, stacklevel=2)
 
 
-def _least_squares_aic(response: Column, predictors: Sequence[Column]) -> float:
-    """AIC of a linear model of a number or a label's indicators, less that of their means alone."""
-    n_rows = len(response)
-    outcomes = Projector.of(np.ones((1, n_rows))).added_by(response_rows(response))  # so that units do not matter
+def _least_squares_aic(responses: Sequence[Column], predictors: Sequence[Column]) -> float:
+    """AIC of a linear model of numbers and labels' indicators, less that of their means alone."""
+    n_rows, rows = len(responses[0]), np.vstack([response_rows(response) for response in responses])
+    outcomes = Projector.of(np.ones((1, n_rows))).added_by(rows)  # so that units do not matter
     projector = Projector.of(design_matrix(predictors, n_rows))
     residuals = projector.residuals(outcomes)
     unexplained = np.maximum(np.linalg.eigvalsh(residuals @ residuals.T), _LEAST_UNEXPLAINED)

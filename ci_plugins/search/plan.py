@@ -147,6 +147,7 @@ def _reads_one_table(test: Any, options: Collection[str]) -> bool:
 
 def _built(frame: Any, test: Any, **options: Any) -> IndependenceTest:
     if isinstance(test, str):
+        # causal-learn has no public list of the tests that other packages have registered.
         check_choice("test", test, [*REGISTERED, *HOST_TESTS, *cit._custom_ci_tests])
         if test in REGISTERED:
             return REGISTERED[test](frame, **options)

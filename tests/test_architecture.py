@@ -59,10 +59,10 @@ def test_there_is_no_cycle():
     assert list(nx.simple_cycles(IMPORTS)) == []
 
 
-def test_only_numba_is_imported_late():
+def test_every_import_stands_at_the_top():
     for module, tree in TREES.items():
         nested = (node for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom))
-        assert {name for node in nested for name in imported(node)} <= {"numba", "numba.core"}, module
+        assert not [name for node in nested for name in imported(node)], module
         assert not any(name.startswith("importlib") for name in imported(tree)), module
 
 

@@ -45,7 +45,7 @@ SHIFTED = {
 @pytest.mark.parametrize("name", SHIFTED)
 def test_a_discrete_law_with_a_fractional_loc_keeps_the_level(name, test, rng):
     distribution, draw = SHIFTED[name]
-    runs = 60
+    runs = 100
     rejected = [pvalue(test, table(rng, draw, n_rows=80), distribution) <= 0.05 for _ in range(runs)]
     assert np.mean(rejected) <= at_most(0.05, runs)
 

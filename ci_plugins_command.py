@@ -33,11 +33,13 @@ def _table_arguments() -> _Parser:
     add("--encoding", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--skip", type=int, default=0, metavar="LINES", help="lines above the header (default: a title is found)")
     add("--skip-under", type=int, default=0, metavar="ROWS", help="rows under the header to leave out, such as units")
+    add("--skip-footer", type=int, metavar="ROWS", help="rows at the end to leave out; 0 says that all are data")
     add = parser.add_argument_group("testing").add_argument
     add("--test", help="model_x_crt (default), regression_ci, e_value, shift_crt, or one of causal-learn's")
     add("--learner", choices=["linear", "spline"], help="for model_x_crt, e_value and the estimates of effects")
     add("--target", type=Path, metavar="FILE", help="a table from the population in question; implies shift_crt")
     add("--target-sheet", metavar="NAME", help="the target's sheet, if it is in a workbook")
+    add("--target-skip-footer", type=int, metavar="ROWS", help="--skip-footer, for the target")
     add("--cluster", metavar="NAME", help="the column that groups dependent rows, such as a school or a patient")
     add("--sample-weight", metavar="NAME", help="the column of sampling weights")
     add(

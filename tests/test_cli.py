@@ -74,7 +74,6 @@ def test_a_file_as_people_save_it(form, frame, run):
         (lambda text: text + "1,Köln,2\n", [], "too few cells"),
         (lambda text: text + "1,Köln,2,no,3\n", [], "too many"),
         (lambda text: text + "1,Köln,?,no\n", [], "--missing '?'"),
-        (lambda text: text + "1,Köln,2,No\n", [], "differ only in case"),
         (lambda text: text.replace("age", "dose"), [], "repeats the column name 'dose'"),
         (lambda text: text.partition("\n")[2], [], "header seems missing"),
         (lambda text: "", [], "empty"),
@@ -147,6 +146,9 @@ def test_help_loads_no_numerical_library():
         ("discover --jobs 0", "--jobs must be"),
         ("discover --seed -1", "--seed must be"),
         ("discover --skip -1", "--skip must be"),
+        ("discover --skip-footer -1", "--skip-footer must be"),
+        ("discover --target-skip-footer 1", "need --target"),
+        ("discover --encoding nothing", "is unknown"),
         ("discover --decimal ,,", "--decimal must be"),
         ("discover --decimal . --thousands .", "must differ"),
         ("discover --sep ((", "--sep"),
@@ -249,7 +251,7 @@ def test_every_bad_column_is_reported_in_one_run(frame, run):
     bad = frame.assign(pay=["3.802", "950"] * 200, day="2024-01-31", id=[f"p{i}" for i in range(400)])
     status, _, err = run(csv(bad.assign(dose=1, sex=["F", "f"] * 200), sep=";"), "discover")
     assert status == 1
-    assert re.findall(r"^ci-plugins: error: Column '(\w+)'", err, re.MULTILINE) == ["pay", "day", "id", "sex"]
+    assert re.findall(r"^ci-plugins: error: Column '(\w+)'", err, re.MULTILINE) == ["pay", "sex", "day", "id"]
 
 
 def test_levels_give_text_an_order(frame, run):

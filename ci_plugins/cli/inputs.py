@@ -1,5 +1,6 @@
 """Turn a command's words and files into the tables and keywords that the library takes."""
 
+import re
 from argparse import Namespace
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext, suppress
@@ -9,10 +10,9 @@ from typing import Any
 import pandas as pd
 
 from ci_plugins.cli.words import parse_levels, parse_missing, parse_tiers, parse_types, split_names
-from ci_plugins.errors import DataError, OptionError, check_share, check_whole, listing
+from ci_plugins.errors import DataError, OptionError, check_share, check_whole
 from ci_plugins.search.plan import KEYWORDS
 from ci_plugins.table import Column, Kind, Names
-from ci_plugins.table.diagnosis import respelt_levels
 from ci_plugins.table.files import as_frames, by_column, declared_types, matching, read_sheet
 from ci_plugins.table.formats.dialect import Dialect
 from ci_plugins.table.formats.sheet import Sheet
@@ -69,11 +69,8 @@ class Inputs:
         frames = as_frames(used, types | of_rows, levels, refusals)
         for name, cells in frames[0].items():
             if name not in untyped:
-                with refusals.noted():
-                    with nullcontext() if is_typed else suppress(DataError):
-                        columns[name] = typed_column(name, cells, types.get(name))
-                    if name in columns and name not in types and name not in levels:
-                        _refuse_respelt_labels(columns[name])
+                with refusals.noted(), nullcontext() if is_typed else suppress(DataError):
+                    columns[name] = typed_column(name, cells, types.get(name))
         refusals.raise_any()
         return cls(arguments, frames[0], columns, types, target=frames[1] if arguments.target else None)
 
@@ -121,15 +118,11 @@ def _sheets(arguments: Namespace) -> list[Sheet]:
     sheets = [read_sheet(arguments.table, dialect)]
     matching(list(dialect.missing_in), list(sheets[0].cells.columns))  # refuses an unknown name
     if arguments.target:
-        sheets.append(read_sheet(arguments.target, replace(dialect, sheet=arguments.target_sheet, format=None)))
-    elif arguments.target_sheet:
-        raise OptionError("--target-sheet needs --target, with the workbook that holds the sheet.")
+        own = {"sheet": arguments.target_sheet, "skip_footer": arguments.target_skip_footer, "format": None}
+        try:
+            sheets.append(read_sheet(arguments.target, replace(dialect, **own)))
+        except DataError as error:  # its advice must name the target's options
+            raise DataError(re.sub("--(?=sheet|skip-footer)", "--target-", str(error))) from None
+    elif arguments.target_sheet or arguments.target_skip_footer is not None:
+        raise OptionError("--target-sheet and --target-skip-footer need --target, with the file that they are about.")
     return sheets
-
-
-def _refuse_respelt_labels(column: Column) -> None:
-    if respelt := respelt_levels(column):
-        raise DataError(
-            f"Column {column.name!r} has the labels {listing(respelt)}, which differ only in case or typing. "
-            f"Spell them alike, or pass --types {column.name}=categorical if they do differ."
-        )

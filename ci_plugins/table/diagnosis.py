@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from ci_plugins.table.near_copies import near_copies
 from ci_plugins.table.sample import Sample
 from ci_plugins.table.sampling import Sampling
 from ci_plugins.table.sampling_signs import signs
+from ci_plugins.table.spellings import respellings
 from ci_plugins.table.table import Table, Types, as_frame, declared_kinds, role_names
 
 RARE_LEVEL_ROWS = 5
@@ -96,15 +96,6 @@ def findings(table: Table, further: Iterable[Finding] = ()) -> list[Finding]:
     return sorted(found, key=lambda finding: KINDS.index(finding.kind))
 
 
-def respelt_levels(column: Column) -> list[str]:
-    """The first few levels that differ only in letter case, spaces, a closing full stop or their Unicode form."""
-    spellings: dict[str, list[str]] = {}
-    for level in column.levels:
-        if isinstance(level, str):
-            spellings.setdefault(" ".join(normalize("NFKC", level).split()).rstrip(".").casefold(), []).append(level)
-    return next((group for group in spellings.values() if len(group) > 1), [])
-
-
 def _remarks(column: Column) -> Iterator[tuple[str, str]]:
     n_present, gaps = len(column.present), len(column.missing_rows)
     if column.is_constant:
@@ -121,5 +112,6 @@ def _remarks(column: Column) -> Iterator[tuple[str, str]]:
         yield "rare_levels", f"has rare levels, under {RARE_LEVEL_ROWS} rows: {listing(rare)}. Merging adds power."
     if marks := [level for level in column.levels if str(level).strip().casefold() in MISSING_MARKS]:
         yield "missing_mark", f"has the level {marks[0]!r}. If that means missing, replace it with NaN."
-    if respelt := respelt_levels(column):
+    if usual := respellings(column.levels):
+        respelt = dict.fromkeys(level for pair in usual.items() for level in reversed(pair))
         yield "spelling", f"has the levels {listing(respelt)}, which differ only in how they are typed."

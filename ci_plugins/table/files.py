@@ -15,15 +15,16 @@ from ci_plugins.errors import DataError, OptionError, check_choice, checks_keywo
 from ci_plugins.table.column import Kind
 from ci_plugins.table.formats.delimited import read_delimited
 from ci_plugins.table.formats.dialect import Dialect
-from ci_plugins.table.formats.intruders import refuse_totals
+from ci_plugins.table.formats.footer import refuse_totals
 from ci_plugins.table.formats.labelled import plain_text, read_labelled, with_labels
 from ci_plugins.table.formats.parquet import read_parquet
-from ci_plugins.table.formats.sheet import Sheet, TextSheet
+from ci_plugins.table.formats.sheet import Sheet
 from ci_plugins.table.formats.source import PACKINGS, PathOrFile, Source
 from ci_plugins.table.formats.workbook import read_workbook
 from ci_plugins.table.kinds import parse_kind
 from ci_plugins.table.names import Names
 from ci_plugins.table.refusals import Refusals
+from ci_plugins.table.spellings import note_respellings, respellings, spell_alike
 
 Marks = str | float | Sequence[str | float]
 
@@ -52,6 +53,7 @@ def read_table(
     encoding: str | None = None,
     skip: int = 0,
     skip_under: int = 0,
+    skip_footer: int | None = None,
 ) -> pd.DataFrame:
     """Read delimited text, Parquet, Excel, Stata or SPSS as the command line does. "-" is standard input.
 
@@ -64,8 +66,9 @@ def read_table(
     format: an ending, such as "dta" or "csv.gz", for a file whose name does not say it.
     sep, decimal, thousands, encoding: how text is written.
     skip, skip_under: lines above the header, and rows under it, to leave out.
+    skip_footer: rows at the end to leave out. 0 says that all rows are data, even those that look like notes or sums.
     """
-    dialect = Dialect((), sep, decimal, thousands, encoding, skip, skip_under, sheet, format)
+    dialect = Dialect((), sep, decimal, thousands, encoding, skip, skip_under, skip_footer, sheet, format)
     if isinstance(missing, Mapping):
         dialect = replace(dialect, missing_in={key: _as_texts(marks) for key, marks in missing.items()})
     else:
@@ -94,12 +97,19 @@ def read_sheet(file: PathOrFile, dialect: Dialect) -> Sheet:
     for ending in dialect.format.lower().lstrip(".").split(".") if dialect.format else ():
         check_choice("format", ending, [*_READERS, *PACKINGS])
     source = Source.read(file, dialect.format)
+    if not source.content:
+        raise DataError(f"{source.name} is empty.")
     if source.ending in _UNREAD:
         raise DataError(f"{source.name} is a .{source.ending} file, which is not read. Save it as CSV or Parquet.")
     read = _READERS.get(source.ending, read_delimited)
     if dialect.sheet is not None and read is not read_workbook:
         raise OptionError(f"{source.name} is no workbook, so it has no sheet {dialect.sheet!r}. Leave that option out.")
-    return read(source, dialect)
+    if source.encoding and read is not read_delimited:
+        raise OptionError(f"{source.name} is open as text, which a .{source.ending} file is not. Open it with 'rb'.")
+    sheet = read(source, dialect)
+    if dialect.skip_footer and not sheet.numbers:  # text has lost its footer already
+        return replace(sheet, cells=sheet.cells.iloc[: -dialect.skip_footer])
+    return sheet
 
 
 def matching(keys: str | Sequence[str], columns: Sequence[str]) -> list[str]:
@@ -133,27 +143,50 @@ def as_frames(
         columns = {}
         for name in sheet.cells:
             with refusals.noted():
+                if name in sheet.faults:
+                    raise DataError(f"Column {name!r} of {sheet.name} {sheet.faults[name]}")
                 if name in levels:
                     columns[name] = _in_order(sheet, name, levels[name], kinds.get(name))
                 else:
                     columns[name] = _column(sheet, name, kinds.get(name), name in verbatim)
         frames.append(pd.DataFrame(columns))
-        refuse_totals(sheet.name, frames[-1])
+        if sheet.dialect.skip_footer != 0:
+            refuse_totals(sheet.name, frames[-1])
+    for name, dtype in zip(frames[0], frames[0].dtypes):
+        if dtype.kind == "O" and kinds.get(name) is not Kind.CATEGORICAL and name not in levels:
+            with refusals.noted():
+                spell_alike(name, [frame for frame in frames if name in frame])
     return frames
 
 
 def _column(sheet: Sheet, name: str, declared: Kind | None, is_verbatim: bool) -> pd.Series:
     cells = sheet.cells[name]
+    is_unordered = declared is not None and declared.is_unordered
+    if not is_unordered and (doubt := sheet.doubts.get(name)):
+        raise DataError(f"Column {name!r} of {sheet.name} {doubt} If it holds plain labels, declare it 'categorical'.")
     if name in sheet.value_labels:
         return with_labels(name, cells, sheet.value_labels[name], declared)
     if is_verbatim:
         return cells.map(str, na_action="ignore").astype("category")
-    if declared and declared.is_unordered:
-        return sheet.label_numbers(name)
-    values = sheet.values(name)
-    if declared is Kind.ORDINAL and isinstance(sheet, TextSheet):
+    if name not in sheet.numbers:
+        return cells
+    values = cells.astype(float) if is_unordered else _numbers_or_text(cells, sheet.numbers[name])
+    if declared is Kind.ORDINAL:
         _refuse_merged_ranks(name, cells, values)
-    return values
+    return sheet.dialect.without_missing(name, values)
+
+
+def _numbers_or_text(text: pd.Series, numbers: pd.Series) -> pd.Series:
+    """Text is left for the typing of columns to judge. Among stray words, 1,5 must still pass for a number."""
+    if numbers.count() < text.count():
+        strays = text[numbers.isna()]
+        has_comma = numbers.notna() & text.str.contains(",", regex=False)
+        is_clear = has_comma.any() and not strays.str.contains(r"\d").any()  # they may be numbers in another notation
+        return text.mask(has_comma, numbers.astype(str)) if is_clear else text
+    largest = np.fmax.reduce(np.abs(numbers.to_numpy()))
+    if largest >= 2**53 and text.dropna().str.fullmatch(r"-?\d+").all():  # floats would lose digits
+        return text.astype("Int64") if largest < 2**63 else text
+    return numbers
 
 
 def _in_order(sheet: Sheet, name: str, levels: Sequence[Any], declared: Kind | None) -> pd.Series:
@@ -166,6 +199,10 @@ def _in_order(sheet: Sheet, name: str, levels: Sequence[Any], declared: Kind | N
         raise OptionError(f"Column {name!r} is declared {declared}, so it has no levels. Leave out one of the two.")
     cells = with_labels(name, sheet.cells[name], sheet.value_labels.get(name, {}), Kind.CATEGORICAL)
     codes, found = pd.factorize(cells)
+    usual = {} if declared is Kind.CATEGORICAL else respellings([*ranks, *found])
+    if usual := {text: level for text, level in usual.items() if text not in ranks and level in ranks}:
+        note_respellings(name, usual)
+        ranks |= {plain_text(text): ranks[level] for text, level in usual.items()}
     if unlisted := [text for text in map(plain_text, found) if text not in ranks]:
         raise DataError(
             f"Column {name!r} of {sheet.name} holds {listing(unlisted)}, which its levels {listing(levels)} lack. "
@@ -177,13 +214,13 @@ def _in_order(sheet: Sheet, name: str, levels: Sequence[Any], declared: Kind | N
 
 
 def _numbers_tell_apart(columns: Sequence[pd.Series]) -> bool:
-    """Are these labels all numbers, and as many numbers as labels? Not so 1.1 and 1.10, or 01 and 1."""
+    """Are these labels all numbers, and as many numbers as labels? Not so 1.1 and 1.10, 01 and 1, or long ones."""
     in_each = [{str(cell) for cell in cells.dropna().drop_duplicates()} for cells in columns]
     # pandas writes 1 as 1.0 in a file where the column has gaps, so between files those are one label.
     in_all = {plain_text(label) for labels in in_each for label in labels}
     for labels in (*in_each, in_all):
         numbers = pd.to_numeric(pd.Series(list(labels), dtype=object), errors="coerce").astype(float)
-        if numbers[np.isfinite(numbers)].nunique() < len(labels):
+        if numbers[np.abs(numbers) < 2**53].nunique() < len(labels):
             return False
     return True
 

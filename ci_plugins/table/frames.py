@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ci_plugins.errors import DataError, listing
 
@@ -31,12 +32,41 @@ def as_frame(data: Any, role: str = "The table") -> pd.DataFrame:
     return data
 
 
+def without_null_levels(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow may keep a missing cell as a null in the dictionary, where pandas takes none."""
+    chunks = []
+    for chunk in cells.chunks:
+        if chunk.dictionary.null_count:
+            levels = chunk.dictionary.drop_null()
+            codes = pc.index_in(chunk.dictionary_decode(), levels).cast(cells.type.index_type)
+            chunk = pa.DictionaryArray.from_arrays(codes, levels, ordered=cells.type.ordered)
+        chunks.append(chunk)
+    return pa.chunked_array(chunks, cells.type)
+
+
+def _is_convertible(cells: Any) -> bool:
+    try:
+        cells.to_pandas()
+    except pa.ArrowException, ValueError:
+        return False
+    return True
+
+
 def _from_arrow(data: Any, role: str) -> Any:
     """A dictionary without an order lists its labels as they first appear, so the rows' order would decide signs."""
+    if isinstance(data, pa.Table):
+        for j, field in enumerate(data.schema):
+            if pa.types.is_dictionary(field.type):
+                data = data.set_column(j, field, without_null_levels(data[j]))
     try:
         frame = data.to_pandas()
-    except pa.ArrowException as error:
-        raise DataError(f"{role} has a type that pandas lacks ({error}). Cast it to Float64 or String.") from None
+    except (pa.ArrowException, ValueError) as error:
+        names = getattr(data, "column_names", data.columns)
+        faulty = (name for name in names if not _is_convertible(data[name]))
+        raise DataError(
+            f"{role} has cells that pandas cannot hold in {listing(faulty)} ({error}). Cast it to Float64 or String, "
+            "or drop it."
+        ) from None
     if getattr(getattr(data, "schema", None), "pandas_metadata", None) is None:
         for j, dtype in enumerate(frame.dtypes):
             if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:

@@ -1,8 +1,7 @@
 """Turn a Series into a typed column, or say why it cannot be one."""
 
-import datetime
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
@@ -14,9 +13,11 @@ import pyarrow as pa
 
 from ci_plugins.errors import DataError, OptionError, listing, suggestion
 from ci_plugins.table.column import Column, Kind, sorted_levels
-from ci_plugins.table.missing_codes import refuse_missing_codes
+from ci_plugins.table.frames import without_null_levels
+from ci_plugins.table.missing_codes import refuse_filled_cells, refuse_missing_codes
 from ci_plugins.table.notation import notation_advice
 from ci_plugins.table.refusals import Refusals
+from ci_plugins.table.times import as_seconds, is_time
 
 KINDS = {kind.value: kind for kind in Kind} | {"discrete": Kind.CATEGORICAL}
 MOST_WHOLE_LEVELS = 10
@@ -24,12 +25,9 @@ MOST_INFERRED_LEVELS = 100
 MOST_DECLARED_LEVELS = 1000
 _OPEN_CLASS = re.compile(r"\d+ ?(\+|or more)|[<>]=? ?\d+")  # as in 0, 1, 2, 3+
 
-_DATE = re.compile(
-    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][A-Za-z]{3}[- ]\d{2,4})([ T]\d\d?:.*)?"
-)
 _DRESSED_NUMBER = re.compile(r"[-+\u2212(]?[$€£¥]?\s?-?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[-%$€£)]?")
 _CONTAINERS = "Column {!r} holds lists or other containers. Give each cell one value."
-_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64, pd.Period)
+_GLANCE = 200  # labels that are tried as dates, which is slow
 
 
 def parse_kind(name: Hashable, declared: object) -> Kind:
@@ -53,6 +51,8 @@ def typed_column(name: Hashable, cells: pd.Series, declared: Kind | None = None)
     cells = _without_arrow_types(name, cells)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return _from_categorical(name, cells, declared)
+    if cells.dtype.kind in "iu" and declared and declared.is_unordered:  # as floats, long codes would merge
+        return _from_objects(name, cells, declared)
     if cells.dtype.kind in "biuf" and (cells.dtype.kind != "b" or (declared and not declared.is_label)):
         return _from_numbers(name, cells.to_numpy(dtype=float, na_value=np.nan), declared)
     return _from_objects(name, cells, declared)
@@ -74,7 +74,7 @@ def _without_arrow_types(name: Hashable, cells: pd.Series) -> pd.Series:
         return cells
     if pa.types.is_nested(cells.dtype.pyarrow_dtype):
         raise DataError(_CONTAINERS.format(name))
-    return pa.array(cells).to_pandas() if is_categorical(cells) else cells
+    return without_null_levels(pa.chunked_array(pa.array(cells))).to_pandas() if is_categorical(cells) else cells
 
 
 def _from_categorical(name: Hashable, cells: pd.Series, declared: Kind | None) -> Column:
@@ -107,6 +107,7 @@ def _from_numbers(name: Hashable, numbers: np.ndarray, declared: Kind | None) ->
         return Column(name, declared, numbers)
     if declared is None and not _look_like_labels(present):
         refuse_missing_codes(name, present)
+        refuse_filled_cells(name, present)
         return Column(name, Kind.CONTINUOUS, numbers)
     distinct = np.unique(present)
     whole = (distinct == np.round(distinct)).all() and (np.abs(distinct) < 2**53).all()
@@ -129,7 +130,7 @@ def _from_objects(name: Hashable, cells: pd.Series, declared: Kind | None) -> Co
     distinct = [value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in found]
     if distinct and (not declared or declared.is_unordered) and all(type(v) is bool for v in distinct):
         return _labels(name, codes, distinct, declared)
-    parsed = [_as_number(value) for value in distinct]
+    parsed: Sequence[float | None] = as_seconds(distinct) or [_as_number(value) for value in distinct]
     text = [value for value, number in zip(distinct, parsed) if number is None]
     # As labels, '01' and '1' are different, and so are long codes that round to one float.
     if not text and (not (declared and declared.is_unordered) or len(set(parsed)) == len(parsed)):
@@ -142,7 +143,8 @@ def _from_objects(name: Hashable, cells: pd.Series, declared: Kind | None) -> Co
         )
     if not (declared and declared.is_label):
         _refuse_disguised(name, text)
-        text_rows = int(np.isin(codes, [code for code, number in enumerate(parsed) if number is None]).sum())
+        is_text = np.isin(codes, [code for code, number in enumerate(parsed) if number is None])
+        text_rows = int(is_text.sum())
         numbers = len(distinct) - len(text)
         mostly_numbers = numbers >= len(text) and (numbers > 2 or 2 * text_rows < (codes >= 0).sum())
         are_classes = len(distinct) <= MOST_WHOLE_LEVELS and all(_OPEN_CLASS.fullmatch(str(own)) for own in text)
@@ -151,6 +153,8 @@ def _from_objects(name: Hashable, cells: pd.Series, declared: Kind | None) -> Co
                 f"Column {name!r} holds {'numbers and ' * (numbers > 0)}the text {listing(text, 3)} "
                 f"({text_rows} rows). If {text[0]!r} means missing, replace it with NaN (command line: "
                 f"--missing {text[0]!r}). If the values are labels, declare the column 'categorical'."
+                + " If the last rows are no data, leave them out (command line: --skip-footer)."
+                * bool(is_text[-1])
             )
         _refuse_identifier(name, len(distinct))
     return _labels(name, codes, distinct, declared)
@@ -167,11 +171,12 @@ def _as_number(value: object) -> float | None:
 
 def _refuse_disguised(name: Hashable, text: list[Any]) -> None:
     """Dates and formatted numbers would pass for labels when they are few."""
-    dates = [v for v in text if isinstance(v, _TIMES) or (isinstance(v, str) and _DATE.fullmatch(v.strip()))]
-    if 2 * len(dates) > len(text):
+    dates = list(filter(is_time, text[:_GLANCE]))
+    if 2 * len(dates) > len(text[:_GLANCE]):
         raise DataError(
             f"Column {name!r} holds dates or times, such as {str(dates[0])!r}. Convert it to a number, "
-            "such as days since the start, or drop it (command line: --drop)."
+            "such as days since the start, or drop it (command line: --drop). If the values are labels, declare "
+            "the column 'categorical'."
         )
     if any(isinstance(value, complex) for value in text):
         raise DataError(f"Column {name!r} holds complex numbers. Split it into two real columns.")

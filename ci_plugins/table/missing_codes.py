@@ -1,10 +1,11 @@
-"""Numbers such as -999 that stand for a missing cell."""
+"""Numbers such as -999, or a column's mean, that stand for a missing cell."""
 
 from collections.abc import Hashable
 
 import numpy as np
 
 from ci_plugins.errors import DataError, listing
+from ci_plugins.table.notation import decimals
 
 # What surveys, instruments and statistics packages write for refused, unknown and not applicable.
 _NINES = [10**length - 1 for length in range(2, 11)]
@@ -18,6 +19,9 @@ _GLANCE = 256  # rows; a code that fills one row in a hundred nearly always show
 # one may be a true value that was capped, like an income of 99,999.
 _FAR, _FAR_PAST_A_LONG_TAIL = 3.0, 30.0
 _LONG_TAIL = 5.0  # the range, over that of the middle 80%
+_LEAST_FILLED_ROWS, _LEAST_FILLED_SHARE = 5, 0.02
+_LEAST_STEPS = 5  # of a value's last digit in a standard deviation, for it to be no coincidence that it is the mean
+_SPIKE = 4  # how many times as common as any other value one must be, to stand out
 
 
 def refuse_missing_codes(name: Hashable, numbers: np.ndarray, accepted: np.ndarray | tuple[()] = ()) -> None:
@@ -43,6 +47,48 @@ def refuse_missing_codes(name: Hashable, numbers: np.ndarray, accepted: np.ndarr
             f"is a code for missing, replace it with NaN (command line: --missing '{name}={codes}'). "
             "If it is a true value, declare the column 'continuous'."
         )
+
+
+def refuse_filled_cells(name: Hashable, numbers: np.ndarray) -> None:
+    """Refuse a value that many rows share, if it is the mean or the median of the others.
+
+    Such rows say nothing of the column, so dependence passes through it in them, as if there were an edge past it.
+    """
+    glance = numbers[:: len(numbers) // (8 * _GLANCE) + 1]
+    if np.unique_counts(glance).counts.max(initial=0) < _LEAST_FILLED_ROWS or np.abs(numbers).max() > 1e100:
+        return
+    values, counts = np.unique(numbers, return_counts=True)
+    for j in sorted({int(counts.argmax()), int(np.abs(values - numbers.mean()).argmin())}):
+        if 0 < j < len(values) - 1 and counts[j] >= max(_LEAST_FILLED_ROWS, _LEAST_FILLED_SHARE * len(numbers)):
+            value = float(values[j])
+            if centre := _filling(value, counts[j], np.delete(counts, j), numbers[numbers != value]):
+                raise DataError(
+                    f"Column {name!r} holds {value:g} in {counts[j]:,} rows, the {centre} of its other values. "
+                    "If missing cells were filled with it, they would give false edges: replace it with NaN (command "
+                    f"line: --missing '{name}={value!r}'). If it is a true value, declare the column 'continuous'."
+                )
+
+
+def _filling(value: float, count: int, other_counts: np.ndarray, others: np.ndarray) -> str | None:
+    """What statistic of the `others` the value is, if that can be no coincidence."""
+    if len(others) < _LEAST_ORDINARY_ROWS:
+        return None
+    stands_out = count >= _SPIKE * other_counts.max()
+    gap, spread = abs(value - others.mean()), others.std()
+    is_midway = abs(others.min() + others.max() - 2 * value) < 1e-6 * spread  # as in a balanced design
+    if gap < 1e-6 * spread and not is_midway and (stands_out or decimals(value) > 6):
+        return "mean"
+    unit = 0.1 ** decimals(value)
+    if value % 1 and not (others % 1).any() and not is_midway and gap <= unit / 2:  # as 3.27 among ratings
+        return "mean"
+    # True values heap on round numbers, such as no change or 40 hours, and on one of a few, such as 12 school years.
+    if not stands_out or value % 5 == 0 or spread < _LEAST_STEPS * unit or len(other_counts) < _LEAST_ORDINARY_ROWS:
+        return None
+    error = 3 * spread / np.sqrt(len(others)) if decimals(value) > 2 else 0  # rows may have been left out since
+    if gap <= max(unit / 2, error):
+        return "mean"
+    n_ties = (others == others[np.abs(others - value).argmin()]).sum()  # about as many true values may equal it
+    return "median" if abs(np.sign(others - value).sum()) <= n_ties else None
 
 
 def _stands_apart(code: float, count: int, others: np.ndarray) -> bool:

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from decimal import Decimal
+
+NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"  # as a program writes it
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ class Notation:
 
 
 _GROUPED = [Notation(decimal, mark) for mark in ",.' " for decimal in ".," if decimal != mark]
+
+
+def decimals(number: float) -> int:
+    """How many digits follow the point, where it is written as briefly as it can be."""
+    return max(-int(Decimal(str(number)).normalize().as_tuple().exponent), 0)
 
 
 def fitting_notations(cells: Collection[str]) -> list[Notation]:

@@ -83,7 +83,7 @@ def test_ordinary_decimal_points_need_no_option(cells, sep, beside, read):
 )
 def test_digits_grouped_wrongly_are_refused(cell, mark, read):
     error = read(saved(["950", cell]), "--thousands", mark)
-    assert f"Column 'pay' holds {cell!r}, which groups its digits wrongly" in error
+    assert f"Column 'pay' of t.csv holds {cell!r}, which groups its digits wrongly" in error
 
 
 @pytest.mark.parametrize(

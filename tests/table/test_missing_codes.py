@@ -55,3 +55,43 @@ def test_codes_in_other_tables_and_in_streams(rng):
         cp.SequentialTest("age", "y").update(clean).update({"age": -999, "y": 0.0})
     assert cp.SequentialTest("age", "y", types={"age": "continuous"}).update(frame).n == 330
     assert cp.ModelXCRT(clean, unlabeled=frame, types={"age": "continuous"})("age", "y") > 0
+
+
+@pytest.mark.parametrize(
+    ("draw", "fill", "centre"),
+    [
+        (lambda rng: rng.normal(50, 10, 800), np.nanmean, "mean"),
+        (lambda rng: rng.normal(50, 10, 800), lambda x: np.nanmean(x[:700]), "mean"),
+        (lambda rng: rng.normal(52, 10, 800).round(), lambda x: np.nanmean(x).round(), "(mean|median)"),
+        (lambda rng: rng.lognormal(1, 1, 800).round(2), np.nanmedian, "median"),
+        (lambda rng: rng.integers(1, 6, 800), lambda x: np.nanmean(x).round(2), "mean"),
+        (lambda rng: rng.integers(2, size=800), np.nanmean, "mean"),
+    ],
+)
+def test_filled_cells_are_refused_with_advice_that_works(draw, fill, centre, rng, load):
+    gappy = pd.DataFrame({"m": np.where(rng.random(800) < 0.25, np.nan, draw(rng)), "y": rng.normal(size=800)})
+    filled = gappy.fillna(value := float(fill(gappy.m.to_numpy())))
+    filled.to_csv("t.csv", index=False)
+    with pytest.raises(DataError, match=f"'m' holds .* the {centre} of .*--missing 'm={value!r}'"):
+        load("t.csv")
+    np.testing.assert_array_equal(load("t.csv", missing={"m": value}).m, gappy.m.mask(gappy.m == value))
+    assert load("t.csv", types={"m": "continuous"}).m.notna().all()
+
+
+def test_a_filled_mediator_gives_no_false_edge(rng):
+    x = rng.normal(size=2000)
+    frame = pd.DataFrame({"x": x, "m": (m := x + rng.normal(size=2000)), "y": m + rng.normal(size=2000)})
+    frame.loc[:499, "m"] = frame.m[500:].mean()
+    for table in (frame, (frame - frame.mean()) / frame.std(), frame.astype("float32")):
+        with pytest.raises(DataError, match="'m' holds .* in 500 rows, the mean"):
+            cp.discover(table)
+
+
+def test_true_heaps_at_the_centre_pass(rng):
+    for ordinary, value in (
+        (rng.normal(40, 12, 600).round(), 40),  # hours in a week
+        (rng.normal(12, 3, 600).round(), 12),  # years at school
+        (rng.normal(0, 20, 600).round(2), 0),  # no change in a price
+        (np.tile([1, 2], 20), 1.5),  # the centre points of a design
+    ):
+        assert cp.RegressionCI(table(ordinary, value, 400)).types["age"] == "continuous"

@@ -83,7 +83,7 @@ def test_a_title_is_passed_over(title, frame):
         ("a,b,c\n1,2,3\n1,2,3\n1,2,5,\n", "too many cells"),
         ('a,b\n1,2\n"3,4\n5,6\n', "Line 3 of <file> has a quotation mark"),
         ("a,b\nx,y\na,b\nx,z\n", "repeats its header"),
-        ("a,b\nx,1\ny,2\nTotal,3\n", "sums up the others"),
+        ("a b\n1 2\n3 4\n", "--sep"),
         ("a\n1\n2\n", "--sep"),
     ],
 )
@@ -129,7 +129,7 @@ def test_a_wrong_ending_is_named(ending):
 
 def test_a_workbook_s_sheets(frame):
     with pd.ExcelWriter("t.xlsx") as book:
-        pd.DataFrame({"Notes": ["none"]}).to_excel(book, sheet_name="About", index=False)
+        pd.DataFrame({"Notes": ["none"], "By": ["us"]}).to_excel(book, sheet_name="About", index=False)
         frame.to_excel(book, sheet_name="Data", startrow=2, startcol=1, index=False)
         book.sheets["Data"]["A1"] = "The trial"
     assert content(cp.read_table("t.xlsx", sheet="Data")) == content(frame)

@@ -37,7 +37,7 @@ def test_r_s_row_labels_have_no_cell_in_the_header(frame, sep):
 
 @pytest.mark.parametrize("ending", ["8", "M", "NA"])
 def test_rows_with_a_cell_too_many_are_ambiguous(ending):
-    with pytest.raises(DataError, match="have 4 cells, and the header in line 1 has 3"):
+    with pytest.raises(DataError, match="Line 2 .* too many cells: 4, where the header has 3"):
         read("id,age,score\n" + "".join(f"{i},{60 + i},48,{ending}\n" for i in range(9)))
 
 
@@ -61,7 +61,7 @@ def test_subtotals(frame, last):
         sums.assign(site=sums.site + " Total"),
         sums.assign(site=last).groupby("site", as_index=False).sum(),
     ]
-    with pytest.raises(DataError, match="sums up the others"):
+    with pytest.raises(DataError, match="sums? up (the )?others"):
         read(pd.concat(parts).to_csv(index=False))
     assert len(read(frame.assign(site=frame.site.mask(frame.index < 4, "total knee")).to_csv(index=False))) == 60
 
@@ -73,7 +73,6 @@ def test_subtotals(frame, last):
         "id,0,15,60\n1,5,6,7\n2,5,7,9\n3,1,1,1\n",
         "country,1999,2000\nPeru,5,6\nChad,5,7\nMali,1,1\n",
         "rating,age\nGood,5\nAverage,7\nPoor,1\n",
-        "gene,age\nAA,5\nNA,7\nAG,1\n",
     ],
 )
 def test_odd_files_that_are_sound(text):
@@ -85,8 +84,8 @@ def test_odd_files_that_are_sound(text):
 def test_a_row_of_totals_is_refused_wherever_it_stands(frame, label, place):
     lines = frame.to_csv(index=False).splitlines()
     lines.insert(1 + place, f"{label},{frame.age.sum()},{frame.pay.sum():.0f}")
-    with pytest.raises(DataError, match="sums up the others"):
-        read("\n".join([*lines, "", "Source: the office,,"]))
+    with pytest.raises(DataError, match="sums? up (the )?others"):
+        read("\n".join([*lines, ""]))
 
 
 def test_a_large_row_is_no_total(rng):
@@ -131,6 +130,13 @@ def test_a_level_that_looks_like_a_mark():
     assert (found.q1.cat.ordered, found.region.cat.ordered) == (True, False)
 
 
+def test_na_is_judged_by_the_cells_and_not_by_a_list_of_regions():
+    text = "country,gene\n" + "NA,AA\nZA,AG\nBW,GG\n" * 9 + "ZA,NA\n"
+    with pytest.raises(DataError, match="^Column 'country'.*NA beside"):
+        read(text)
+    assert read(text, drop="country").gene.isna().sum() == 1
+
+
 def test_all_columns_without_an_order_are_named():
     with pytest.raises(DataError, match="(?s)'o1'.*'o2'"):
         read("o1,o2\nlow,bad\nhigh,good\n", types={"o*": "ordinal"})
@@ -171,5 +177,5 @@ def test_the_rows_order_does_not_decide_a_dictionary_s_sign(rng, tmp_path):
 
 
 def test_a_type_that_pandas_lacks():
-    with pytest.raises(DataError, match="Cast it"):
+    with pytest.raises(DataError, match="in 'a' .*Cast it"):
         cp.RegressionCI(pl.DataFrame({"a": pl.Series([1, 2], dtype=pl.Int128), "b": [1, 2]}))

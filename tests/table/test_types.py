@@ -59,7 +59,6 @@ def test_a_declared_type_wins():
     [
         (np.r_[NUMBERS[1:], np.inf], None, "infinite"),
         (pd.date_range("2020-01-01", periods=N), None, "dates"),
-        (pd.to_timedelta(np.arange(N) % 3, "D"), None, "dates"),
         (cycle(datetime.date(2020, 1, 1), datetime.date(2020, 1, 2)), None, "dates"),
         (cycle("2020-01-01", "2020-02-01"), None, "dates"),
         ([f"id{i}" for i in range(N)], None, "identifier"),

@@ -1,94 +1,69 @@
 """Delimited text."""
 
 import csv
+import io
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ci_plugins.errors import DataError, OptionError
 from ci_plugins.table.formats.dialect import Dialect
-from ci_plugins.table.formats.intruders import GLANCE, is_number
-from ci_plugins.table.formats.rows import Row, filled_rows, named_cells, usual_width
-from ci_plugins.table.formats.sheet import Sheet, TextSheet
+from ci_plugins.table.formats.rows import GLANCE, Row, text_sheet
+from ci_plugins.table.formats.sheet import Sheet
 from ci_plugins.table.formats.source import Source
 
-_SEPARATORS = ",;\t|"
-_LAST_RESORTS = " :"  # which names, labels and times hold too often to compete with the others
-_QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')  # with spaces between them
+_SEPARATORS = "\t;|,"  # the first wins a tie, since cells hold it least often
 
 
 def read_delimited(source: Source, dialect: Dialect) -> Sheet:
+    encoding = source.encoding or dialect.encoding or "utf-8"
     try:
-        separator = "\t" if dialect.sep == r"\t" else dialect.sep or _separator(source, dialect)
-        cells = named_cells(source.name, _rows(source, dialect, separator), dialect, _is_from_r(source, dialect))
+        head = list(islice(_lines(source, encoding, dialect.skip), GLANCE))
+        separator = "\t" if dialect.sep == r"\t" else dialect.sep or _separator(head)
+        # R's write.table quotes the header and the row labels, and leaves their cell out of the header.
+        is_from_r = len(head) > 1 and all(line.startswith('"') for line in head[:3]) and head[0].rstrip()[-1] == '"'
+        rows = _rows(source.name, _lines(source, encoding, dialect.skip), separator, dialect.skip)
+        return text_sheet(source.name, rows, dialect, separator, is_from_r)
     except UnicodeError:
         raise DataError(
-            f"{source.name} is not text in the encoding {dialect.encoding or 'utf-8'}. Pass --encoding, such as "
-            "cp1252 or utf-16. If it is no text file, name its format with --format."
+            f"{source.name} is not text in the encoding {encoding}. Pass --encoding, such as cp1252 or utf-16. If it "
+            "is no text file, name its format with --format."
         ) from None
-    except re.error as error:
+    except re.PatternError as error:
         raise OptionError(f"--sep {dialect.sep!r} is not one character, nor a regular expression: {error}.") from None
-    if cells.shape[1] < 2:
-        raise DataError(f"{source.name} has only the column {cells.columns[0]!r}. Name the separator with --sep.")
-    return TextSheet.of(source.name, dialect, cells, separator)
 
 
-def _lines(source: Source, dialect: Dialect) -> Iterator[str]:
-    try:
-        text = source.text(dialect.encoding or "utf-8")
-    except LookupError:
-        raise OptionError(f"--encoding {dialect.encoding} is unknown. Usual ones are cp1252 and utf-16.") from None
-    for line in islice(text, dialect.skip, None):
+def _lines(source: Source, encoding: str, skip: int) -> Iterator[str]:
+    for line in islice(io.TextIOWrapper(io.BytesIO(source.content), encoding), skip, None):
         if "\0" in line:
             raise UnicodeError
         yield line.removeprefix("\ufeff")
 
 
-def _rows(source: Source, dialect: Dialect, separator: str, strict: bool = True) -> Iterator[Row]:
-    lines, start = _lines(source, dialect), dialect.skip + 1
-    if len(separator) > 1:
-        yield from (Row(number, re.split(separator, line.strip())) for number, line in enumerate(lines, start))
-        return
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
+def _rows(file: str, lines: Iterable[str], separator: str, skip: int) -> Iterator[Row]:
+    if len(separator) > 1:  # a pattern, for which a control character stands in outside quotes
+        pattern, separator = re.compile(f'("[^"]*")|{separator}'), "\x1f"
+        lines = (pattern.sub(lambda match: match[1] or "\x1f", line.strip()) for line in lines)
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True), skip + 1
     try:
         for cells in reader:
-            spans_rows = separator == "\t" and dialect.skip + reader.line_num > start
-            if strict and spans_rows and any("\n" in cell and cell.count("\t") >= len(cells) - 1 for cell in cells):
+            spans_rows = separator == "\t" and skip + reader.line_num > start  # such files seldom escape a quote
+            if spans_rows and any("\n" in cell and cell.count("\t") >= len(cells) - 1 for cell in cells):
                 raise csv.Error("it takes in whole rows")
-            yield Row(start, cells)
-            start = dialect.skip + reader.line_num + 1
+            yield start, cells
+            start = skip + reader.line_num + 1
     except csv.Error as error:
         raise DataError(
-            f"Line {start} of {source.name} has a quotation mark that is not closed at the end of its cell ({error}). "
+            f"Line {start} of {file} has a quotation mark that is not closed at the end of its cell ({error}). "
             'Close it, and write a mark inside a quoted cell as "".'
         ) from None
 
 
-def _is_from_r(source: Source, dialect: Dialect) -> bool:
-    """R's write.table quotes the header, and numbers its rows in quotes or names them so."""
-    head = list(islice(_lines(source, dialect), 3))
-    return len(head) > 1 and all(line.startswith('"') for line in head) and head[0].rstrip().endswith('"')
-
-
-def _separator(source: Source, dialect: Dialect) -> str:
-    """The one that splits the most rows alike. On a tie, that which leaves the fewest other separators in cells."""
-    if _QUOTED_NAMES.fullmatch(next(_lines(source, dialect), "").rstrip()):
+def _separator(head: list[str]) -> str:
+    """The one that the most lines hold equally often outside quotes, or the space between R's quoted names."""
+    if head and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', head[0]):
         return " "
-    for candidates in (_SEPARATORS, _LAST_RESORTS):
-        merits = {}
-        for separator in candidates:
-            head: list[Row] = []
-            with suppress(DataError):  # under a wrong separator, quotation marks need not pair up
-                head.extend(islice(filled_rows(_rows(source, dialect, separator, strict=False)), GLANCE))
-            if (width := usual_width(head)) > 1:
-                alike = [row for row in head if len(row.cells) == width]
-                unsplit = sum(_holds_a_separator(cell) for row in alike[:10] for cell in row.cells)
-                merits[separator] = (len(alike), -unsplit / width)
-        if merits:
-            return max(merits, key=merits.__getitem__)
-    return ","
-
-
-def _holds_a_separator(cell: str) -> bool:
-    return any(separator in cell for separator in _SEPARATORS) and not is_number(cell)
+    lines = re.sub(r'(?<!\w)"[^"]*"', "", "".join(head)).split("\n")
+    counts = {mark: Counter(line.count(mark) for line in lines if mark in line) for mark in _SEPARATORS}
+    return max(counts, key=lambda mark: max(counts[mark].values(), default=0))

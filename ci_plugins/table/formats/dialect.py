@@ -1,18 +1,20 @@
 """What the user has said about a file."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from decimal import Decimal
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ci_plugins.errors import OptionError, check_whole
 from ci_plugins.table.names import Names
-from ci_plugins.table.notation import Notation
+from ci_plugins.table.notation import NUMBER, Notation
 
-_USUAL_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+USUAL_MARKS = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Dialect:
     encoding: str | None = None
     skip: int = 0
     skip_under: int = 0
+    skip_footer: int | None = None
     sheet: str | None = None
     format: str | None = None
     levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # a declared level is no mark of a missing cell
@@ -34,6 +37,11 @@ class Dialect:
     def __post_init__(self) -> None:
         check_whole("--skip", self.skip, 0)
         check_whole("--skip-under", self.skip_under, 0)
+        check_whole("--skip-footer", self.skip_footer or 0, 0)
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise OptionError(f"--encoding {self.encoding} is unknown. Usual ones are cp1252 and utf-16.") from None
         for option, mark in (("--decimal", self.decimal), ("--thousands", self.thousands)):
             if mark is not None and (len(mark) != 1 or mark.isalnum() or mark in "+-^[]\\"):
                 raise OptionError(f"{option} must be one mark, such as ',' or '.', not {mark!r}.")
@@ -44,7 +52,7 @@ class Dialect:
     def notation(self) -> Notation:
         return Notation(self.decimal or ("," if self.thousands == "." else "."), self.thousands)
 
-    def spelt_out(self, columns: Iterable[str]) -> Dialect:
+    def spelt_out(self, columns: Iterable[str]) -> Self:
         """With this file's columns in place of patterns. A key that fits none is for the caller to refuse."""
         names = Names(columns)
         missing_in: dict[str, list[str]] = {}
@@ -60,14 +68,10 @@ class Dialect:
         """The user's marks of a missing cell in a column."""
         return [*self.missing, *self.missing_in.get(name, ())]
 
-    def missing_text(self, name: str) -> list[str]:
-        """All its marks, in a format that holds only text."""
-        return [mark for mark in (*_USUAL_MARKS, *self.marks(name)) if mark not in self.levels.get(name, ())]
-
     def without_missing(self, name: str, cells: pd.Series) -> pd.Series:
         """Take out the user's marks. Those that are numbers count as numbers too, so -99 also stands for -99.0."""
         if not (marks := self.marks(name)):
             return cells
-        codes = pd.to_numeric(pd.Series(marks, dtype=object), errors="coerce").dropna().tolist()
-        in_single_precision = [float(np.float32(code)) for code in codes if code % 1]
-        return cells.mask(cells.isin([*marks, *codes, *in_single_precision]))
+        codes = [mark for mark in marks if re.fullmatch(NUMBER, mark)]
+        in_single_precision = [float(np.float32(code)) for code in codes if float(code) % 1]
+        return cells.mask(cells.isin([*marks, *map(float, codes), *map(Decimal, codes), *in_single_precision]))

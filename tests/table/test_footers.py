@@ -90,6 +90,8 @@ def test_an_odd_last_row_is_data(row, frame, load):
 def test_a_last_row_that_happens_to_equal_a_statistic_is_data(statistic, frame, rng, load):
     frame = frame.assign(pay=rng.normal(900, 99, N).round(2))
     assert len(load(saved(frame, frame.iloc[:, 1:].agg([statistic]).assign(site="west")))) == N + 1
+    scores = pd.DataFrame(rng.normal(size=(N, 5)).round(2)).add_prefix("x")
+    assert len(load(saved(scores, scores.agg([statistic]).assign(x0=0.77)))) == N + 1
     ratings = pd.DataFrame((rng.normal(3, 1, (N, 1)) + rng.normal(0, 0.3, (N, 12))).round().clip(1, 5)).add_prefix("q")
     assert len(load(saved(ratings, ratings.agg([statistic])))) == N + 1
 

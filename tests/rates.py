@@ -98,6 +98,13 @@ def assert_level_and_power(make_test, design, alternative=None, *, catches=0.12)
     assert_power(pvalues(make_test, alternative or dependent(design)))
 
 
+def assert_power_near(make_test, rival, design, *, loss=0.05, catches=0.15):
+    """On the same tables, the test's power is at most `loss` under the rival's. The gap is rescaled to be a share."""
+    pairs = zip(pvalues(make_test, design), pvalues(rival, design))
+    shares = ((1 + (theirs <= 0.05) - (ours <= 0.05)) / 2 for [ours], [theirs] in pairs)
+    assert_rate(shares, promised=(1 + loss) / 2, catches=(1 + catches) / 2, name="rescaled loss of power")
+
+
 def assert_no_gross_break(make_test, design, alternative=None):
     """For the quick suite. In about a dozen runs it notices a level of 0.5 or a power of 0.3, and shows no promise."""
     rejected = (np.less_equal(own, 0.05) for own in answered(pvalues(make_test, design)))

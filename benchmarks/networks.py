@@ -17,7 +17,7 @@ DISCRETE = ("child", "insurance", "alarm", "hepar2", "hailfinder", "win95pts", "
 
 def _file(name):
     if (package := find_spec("pgmpy")) is None:
-        raise ModuleNotFoundError("the networks are read from pgmpy's files: pip install pgmpy", name="pgmpy")
+        raise ModuleNotFoundError("the networks are read from pgmpy's files; see docs/hosts.md", name="pgmpy")
     return Path(package.origin).parent / "utils/example_models" / name
 
 

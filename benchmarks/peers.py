@@ -1,5 +1,6 @@
 """Other tools' searches, with their defaults, on one thread. Each gives its seconds and a CPDAG."""
 
+import json
 import subprocess
 import tempfile
 from pathlib import Path
@@ -52,11 +53,10 @@ def miic(frame):
 
 
 def flop(frame):
-    """For tables of numbers, with the penalty that its authors advise."""
-    import flopsearch
-
-    seconds, found = best_time(lambda: flopsearch.flop(frame.to_numpy(float), 2.0, restarts=20), 1)
-    return seconds, np.asarray(found) != 0
+    """For tables of numbers. It has no build for Python 3.15, so uv runs it under 3.14."""
+    command = ["uv", "run", "--quiet", "--no-project", Path(__file__).with_name("flop.py")]
+    seconds, found = json.loads(subprocess.check_output(command, input=frame.to_json(orient="values"), text=True))
+    return seconds, np.array(found) != 0
 
 
 def peers_for(frame):

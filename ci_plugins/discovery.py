@@ -179,7 +179,7 @@ class Discovery:
 
     def to_networkx(self) -> nx.DiGraph:
         """A DiGraph whose arcs carry `kind` and `pvalue`. A symmetric edge is a pair of arcs."""
-        return export.to_networkx(self.types, self._edges[["source", "target", "kind", "pvalue"]])
+        return export.to_networkx(self.types, self._edges[["source", "target", "kind", "pvalue"]], self.graph.is_pag)
 
     def to_dag(self) -> nx.DiGraph:
         """One DAG that fits the graph and the knowledge, on the table's own columns, for tools that need one.

@@ -136,8 +136,3 @@ def assert_coverage_and_width(*designs, widest, catches=0.87, **options):
 def known_failure(reason):
     """The mark of a design on which the promise is broken today. Its test fails once the promise is kept."""
     return pytest.mark.xfail(raises=AssertionError, reason=reason, strict=True)
-
-
-def at_most(rate, runs):
-    """Three standard errors above a true `rate`. This notices a gross break, and shows no promise."""
-    return rate + 3 * np.sqrt(rate * (1 - rate) / runs)

@@ -44,8 +44,8 @@ def listed_edges(names: Sequence[Hashable], graph: MarkedGraph) -> list[tuple[in
     return sorted(edges, key=lambda edge: (str(names[edge[0]]), str(names[edge[1]])))
 
 
-def to_networkx(types: Mapping[Hashable, str], edges: pd.DataFrame) -> nx.DiGraph:
-    graph = nx.DiGraph()
+def to_networkx(types: Mapping[Hashable, str], edges: pd.DataFrame, is_pag: bool) -> nx.DiGraph:
+    graph = nx.DiGraph(kind="pag") if is_pag else nx.DiGraph()
     graph.add_nodes_from((name, {"type": kind}) for name, kind in types.items())
     for source, target, kind, pvalue in edges.itertuples(index=False):
         graph.add_edge(source, target, kind=kind, pvalue=pvalue)

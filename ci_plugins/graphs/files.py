@@ -29,10 +29,7 @@ def read_graph(source: str | PathLike[str], names: Sequence[Hashable]) -> nx.DiG
         raise OptionError(f"graph: {str(source)!r} is neither dagitty nor DOT. Write it like dag {{ a -> b  b -> c }}.")
     drawing = read_dagitty(text) if _DAGITTY.match(text) else read_dot(text)
     if drawing.is_ancestral:
-        raise OptionError(
-            "graph is a MAG or a PAG, such as FCI finds. Its arrows allow hidden causes, which a DAG would deny. "
-            "Use the FCI result's own effect(), or write a dag with a <-> b for each hidden cause."
-        )
+        return nx.DiGraph(kind="pag")
 
     graph, by_text, name_of = nx.DiGraph(), names_by_text(names), {}
     for node, attributes in drawing.nodes.items():

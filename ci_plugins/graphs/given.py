@@ -20,6 +20,11 @@ def dag_of(graph: Any, names: Names, may_widen: bool = True) -> nx.DiGraph:
     the edges of them all, which is refused if they differ, unless it `may_widen`.
     """
     graph = _as_digraph(graph, names)
+    if graph.graph.get("kind") == "pag":
+        raise OptionError(
+            "graph is a MAG or a PAG, such as FCI finds. Its arrows allow hidden causes, which a DAG would deny. "
+            "Use the FCI result's own effect(), or write a dag with a <-> b for each hidden cause."
+        )
     numbers = {
         node: [-1 - k] if own.get("latent") or own.get("observed") == "no" else _positions(node, names)  # "no": DoWhy's
         for k, (node, own) in enumerate(graph.nodes(data=True))

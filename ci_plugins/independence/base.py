@@ -1,6 +1,7 @@
 """The base class of every test: frozen options, one hook, and the calls that users and causal-learn make."""
 
 import math
+import warnings
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -8,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from causallearn.utils.cit import CIT_Base, register_ci_test
 
-from ci_plugins.errors import KeywordError, OptionError, check_whole, parameters_of, refuse_keywords
+from ci_plugins.errors import CIPluginsWarning, KeywordError, OptionError, check_whole, parameters_of, refuse_keywords
 from ci_plugins.independence.accelerator import Accelerator
 from ci_plugins.independence.cache import CacheInfo, CachePath
 from ci_plugins.independence.identity import describe_class
@@ -169,6 +170,13 @@ class IndependenceTest(CIT_Base):
     def _header(self) -> bytes | None:
         options = [(name, text) for name, text in self._built_with.described if name not in self._options_in_settings]
         if (code := describe_class(type(self))) is None or any(text is None for _, text in options):
+            if code is None:
+                warnings.warn(
+                    f"The answers of {type(self).__name__} stay out of the cache's file, since its code cannot be "
+                    "described. Define the class in a file, with only plain values as attributes.",
+                    CIPluginsWarning,
+                    stacklevel=2,
+                )
             return None
         return repr((self.method, self.arithmetic_version, self.seed, code, options)).encode()
 

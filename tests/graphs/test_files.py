@@ -112,7 +112,7 @@ def test_dagitty_gets_no_name_that_it_reserves(rng):
     assert '"node"' not in text and '"graph"' not in text
 
 
-@pytest.mark.parametrize("form", ["to_dagitty", "to_dot"])
+@pytest.mark.parametrize("form", ["to_dagitty", "to_dot", "to_networkx"])
 def test_an_export_of_fci_is_not_taken_for_a_dag(form, rng):
     """Its one edge is x --> y, which a hidden cause may still confound."""
     frame = pd.DataFrame(np.cumsum(rng.normal(size=(200, 2)), axis=1), columns=list("xy"))

@@ -88,6 +88,14 @@ def test_what_python_writes_into_a_class_leaves_its_cache_alone(subclass, frame,
     assert describe_class(subclass) == repr(list(map(repr, members)))  # as caches on disk have it
 
 
+def test_a_class_that_cannot_be_described_says_that_it_stays_off_the_disk(frame, tmp_path):
+    class Own(cp.RegressionCI):
+        helper = object()
+
+    with pytest.warns(cp.CIPluginsWarning, match="Own stay out of the cache's file"):
+        Own(frame, cache_path=tmp_path / "c")(0, 1)
+
+
 def test_classes_that_differ_only_in_what_they_enclose(frame, tmp_path):
     def answering(pvalue):
         class Enclosing(cp.IndependenceTest):

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit
 
 import ci_plugins as cp
-from tests.rates import at_most
+from tests.rates import assert_level, runs
 
 TESTS = ["crt", "e_value", "monitor", "shift", "cspcr"]
 HISTOGRAM = (np.array([1, 4, 2]), np.array([-2.0, -0.5, 1.0, 2.5]))
@@ -43,11 +43,9 @@ SHIFTED = {
 @pytest.mark.calibration
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize("name", SHIFTED)
-def test_a_discrete_law_with_a_fractional_loc_keeps_the_level(name, test, rng):
+def test_a_discrete_law_with_a_fractional_loc_keeps_the_level(name, test):
     distribution, draw = SHIFTED[name]
-    runs = 100
-    rejected = [pvalue(test, table(rng, draw, n_rows=80), distribution) <= 0.05 for _ in range(runs)]
-    assert np.mean(rejected) <= at_most(0.05, runs)
+    assert_level(runs(lambda rng: pvalue(test, table(rng, draw, n_rows=80), distribution)))
 
 
 def test_a_shift_does_not_change_the_draws(rng):

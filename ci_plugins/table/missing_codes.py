@@ -61,7 +61,7 @@ def refuse_filled_cells(name: Hashable, numbers: np.ndarray) -> None:
     for j in sorted({int(counts.argmax()), int(np.abs(values - numbers.mean()).argmin())}):
         if 0 < j < len(values) - 1 and counts[j] >= max(_LEAST_FILLED_ROWS, _LEAST_FILLED_SHARE * len(numbers)):
             value = float(values[j])
-            if centre := _filling(value, counts[j], np.delete(counts, j), numbers[numbers != value]):
+            if centre := _filling(value, counts[j], numbers[numbers != value]):
                 raise DataError(
                     f"Column {name!r} holds {value:g} in {counts[j]:,} rows, the {centre} of its other values. "
                     "If missing cells were filled with it, they would give false edges: replace it with NaN (command "
@@ -69,14 +69,17 @@ def refuse_filled_cells(name: Hashable, numbers: np.ndarray) -> None:
                 )
 
 
-def _filling(value: float, count: int, other_counts: np.ndarray, others: np.ndarray) -> str | None:
+def _filling(value: float, count: int, others: np.ndarray) -> str | None:
     """What statistic of the `others` the value is, if that can be no coincidence."""
     if len(others) < _LEAST_ORDINARY_ROWS:
         return None
+    distinct, other_counts = np.unique_counts(others)
+    below, above = distinct[distinct < value][-1], distinct[distinct > value][0]
     stands_out = count >= _SPIKE * other_counts.max()
     gap, spread = abs(value - others.mean()), others.std()
     is_midway = abs(others.min() + others.max() - 2 * value) < 1e-6 * spread  # as in a balanced design
-    if gap < 1e-6 * spread and not is_midway and (stands_out or decimals(value) > 6):
+    is_a_step = abs(below + above - 2 * value) < 1e-6 * spread  # of a scale, such as the mean of seven ratings
+    if gap < 1e-6 * spread and not is_midway and (stands_out or (decimals(value) > 6 and not is_a_step)):
         return "mean"
     unit = 0.1 ** decimals(value)
     if value % 1 and not (others % 1).any() and not is_midway and gap <= unit / 2:  # as 3.27 among ratings
@@ -84,8 +87,12 @@ def _filling(value: float, count: int, other_counts: np.ndarray, others: np.ndar
     # True values heap on round numbers, such as no change or 40 hours, and on one of a few, such as 12 school years.
     if not stands_out or value % 5 == 0 or spread < _LEAST_STEPS * unit or len(other_counts) < _LEAST_ORDINARY_ROWS:
         return None
-    error = 3 * spread / np.sqrt(len(others)) if decimals(value) > 2 else 0  # rows may have been left out since
-    if gap <= max(unit / 2, error):
+    if gap <= unit / 2:
+        return "mean"
+    # Fine values that recur belong to groups, such as a state's income, and the largest group may well be a middle one.
+    if np.median(other_counts) > 2 and len(distinct) * 0.1 ** min(decimals(below), decimals(above)) < spread:
+        return None
+    if decimals(value) > 2 and gap <= 3 * spread / np.sqrt(len(others)):  # rows may have been left out since
         return "mean"
     n_ties = (others == others[np.abs(others - value).argmin()]).sum()  # about as many true values may equal it
     return "median" if abs(np.sign(others - value).sum()) <= n_ties else None

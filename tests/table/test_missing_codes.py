@@ -95,3 +95,14 @@ def test_true_heaps_at_the_centre_pass(rng):
         (np.tile([1, 2], 20), 1.5),  # the centre points of a design
     ):
         assert cp.RegressionCI(table(ordinary, value, 400)).types["age"] == "continuous"
+
+
+def test_a_value_of_the_largest_group_is_no_filling(rng):
+    for _ in range(40):
+        cp.RegressionCI(pd.DataFrame({"a": rng.normal(size=15).repeat([100, *[10] * 14]), "b": rng.normal(size=240)}))
+
+
+def test_a_step_of_a_scale_may_be_its_mean(rng):
+    sums = np.repeat([1, 3, 4, 5, 6, 7, 8, 9, 10], [1, 3, 7, 11, 14, 13, 8, 2, 1])
+    assert sums.mean() == 6
+    cp.RegressionCI(pd.DataFrame({"a": sums / 7, "b": rng.normal(size=len(sums))}))

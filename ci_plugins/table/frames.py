@@ -58,15 +58,22 @@ def _from_arrow(data: Any, role: str) -> Any:
         for j, field in enumerate(data.schema):
             if pa.types.is_dictionary(field.type):
                 data = data.set_column(j, field, without_null_levels(data[j]))
+    names = getattr(data, "column_names", data.columns)
     try:
         frame = data.to_pandas()
     except (pa.ArrowException, ValueError) as error:
-        names = getattr(data, "column_names", data.columns)
         faulty = (name for name in names if not _is_convertible(data[name]))
         raise DataError(
             f"{role} has cells that pandas cannot hold in {listing(faulty)} ({error}). Cast it to Float64 or String, "
             "or drop it."
         ) from None
+    for j, (name, cells) in enumerate(frame.items()):  # beside a gap, long whole numbers would round to one float
+        is_long = cells.dtype.kind in "iuf" and np.abs(cells.to_numpy(float, na_value=0.0)).max(initial=0) >= 2**53
+        if is_long and names.count(str(name)) == 1:
+            stored = pa.chunked_array(data[str(name)])
+            if pa.types.is_integer(stored.type):
+                exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+                frame.isetitem(j, stored.to_pandas(types_mapper=exact.get).array)
     if getattr(getattr(data, "schema", None), "pandas_metadata", None) is None:
         for j, dtype in enumerate(frame.dtypes):
             if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:

@@ -17,7 +17,7 @@ from ci_plugins.table.frames import without_null_levels
 from ci_plugins.table.missing_codes import refuse_filled_cells, refuse_missing_codes
 from ci_plugins.table.notation import notation_advice
 from ci_plugins.table.refusals import Refusals
-from ci_plugins.table.times import as_seconds, is_time
+from ci_plugins.table.times import as_seconds, times_among
 
 KINDS = {kind.value: kind for kind in Kind} | {"discrete": Kind.CATEGORICAL}
 MOST_WHOLE_LEVELS = 10
@@ -171,7 +171,7 @@ def _as_number(value: object) -> float | None:
 
 def _refuse_disguised(name: Hashable, text: list[Any]) -> None:
     """Dates and formatted numbers would pass for labels when they are few."""
-    dates = list(filter(is_time, text[:_GLANCE]))
+    dates = times_among(text[:_GLANCE])
     if 2 * len(dates) > len(text[:_GLANCE]):
         raise DataError(
             f"Column {name!r} holds dates or times, such as {str(dates[0])!r}. Convert it to a number, "

@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
@@ -188,3 +189,30 @@ def test_a_note_is_one_line_of_the_command(tmp_path, monkeypatch, capsys):
     out, err = capsys.readouterr()
     assert "a is binary" in out
     assert err.count("warning: Column 'a'") == 1
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["1:10", "1:20", "1:40", "1:80"], ["2007-08", "2009-10", "2011-12", "2013-14"], ["1 and 2", "3 and 4", "5 and 6"]],
+)
+def test_labels_of_which_some_could_be_dates(labels):
+    assert set(Table.of(table(labels)).columns[0].levels) == set(labels)
+
+
+def test_a_mistyped_date_does_not_hide_the_others():
+    with pytest.raises(DataError, match="holds dates"):
+        Table.of(table([f"2021-02-{day}" for day in range(20, 30)]))
+
+
+@pytest.mark.parametrize(("first", "stored"), [(10**17, pa.int64()), (2**63, pa.uint64())])
+@pytest.mark.parametrize("gap", [None, 0])
+def test_long_identifiers_beside_a_gap(first, stored, gap, load):
+    numbers = [first + i for i in range(N - 1)]
+    pq.write_table(pa.table({"a": pa.array([*numbers, gap], stored), "b": OTHER}), "t.parquet")
+    assert load("t.parquet", missing=["0"]).a.dropna().tolist() == numbers
+
+
+@pytest.mark.parametrize("library", [pa.table, pl.DataFrame])
+def test_long_codes_beside_a_gap_stay_apart(library):
+    data = library({"a": [10**17, 10**17 + 1, 10**17 + 2, None] * (N // 4), "b": OTHER})
+    assert len(Table.of(data, {"a": "categorical"}).columns[0].levels) == 3

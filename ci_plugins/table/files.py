@@ -16,7 +16,7 @@ from ci_plugins.table.column import Kind
 from ci_plugins.table.formats.delimited import read_delimited
 from ci_plugins.table.formats.dialect import Dialect
 from ci_plugins.table.formats.footer import refuse_totals
-from ci_plugins.table.formats.labelled import plain_text, read_labelled, with_labels
+from ci_plugins.table.formats.labelled import read_labelled, with_labels
 from ci_plugins.table.formats.parquet import read_parquet
 from ci_plugins.table.formats.sheet import Sheet
 from ci_plugins.table.formats.source import PACKINGS, PathOrFile, Source
@@ -24,7 +24,7 @@ from ci_plugins.table.formats.workbook import read_workbook
 from ci_plugins.table.kinds import parse_kind
 from ci_plugins.table.names import Names
 from ci_plugins.table.refusals import Refusals
-from ci_plugins.table.spellings import note_respellings, respellings, spell_alike
+from ci_plugins.table.spellings import note_respellings, plain_text, respellings, spell_alike
 
 Marks = str | float | Sequence[str | float]
 

@@ -11,6 +11,11 @@ from ci_plugins.errors import CIPluginsWarning, DataError, listing
 from ci_plugins.table.kinds import MOST_INFERRED_LEVELS
 
 
+def plain_text(value: object) -> str:
+    """A whole number is the same label however it is stored."""
+    return str(value).removesuffix(".0")
+
+
 def plain_spelling(label: str) -> str:
     """Without letter case, extra spaces, a closing full stop and Unicode's variant forms."""
     return " ".join(normalize("NFKC", label).split()).rstrip(".").casefold()

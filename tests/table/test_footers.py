@@ -128,3 +128,27 @@ def test_the_target_has_a_footer_of_its_own(frame, tmp_path, monkeypatch):
     assert len(Inputs.read(parser().parse_args([*words, "--target-skip-footer", "2"])).target) == N - 2
     with pytest.raises(DataError, match="Pass --target-skip-footer 1 "):
         Inputs.read(parser().parse_args(["discover", "target.csv", "--target", "t.csv"]))
+
+
+def test_a_row_of_variances(frame, load):
+    with pytest.raises(DataError, match="line 82 holds the variance"):
+        load(saved(frame, summaries(frame, ["var"])))
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_rows_that_are_set_apart(ending, frame, load):
+    means = frame.groupby("site", as_index=False).mean().round(2)
+    relabelled, blank = means.assign(site="Mean, " + means.site), pd.DataFrame({"site": [None]})
+    frame = frame.assign(number=range(N))
+    for footer in ([relabelled], [blank, means]):
+        path = saved(frame, *footer, ending=ending)
+        with pytest.raises(DataError, match="set apart.*--skip-footer 3 "):
+            load(path)
+        assert_alike(load(path, skip_footer=3), frame)
+    assert len(load(saved(frame[:-3], blank, frame[-3:], ending=ending))) == N
+    assert len(load(saved(frame, frame[:3].drop(columns="dose"), ending=ending))) == N + 3
+
+
+def test_a_last_subject_with_no_answers_is_no_note(frame, load):
+    frame = frame.assign(subject=[f"P{i}" for i in range(N)])
+    assert len(load(saved(frame, pd.DataFrame({"subject": [f"P{N}"]})))) == N + 1

@@ -1,4 +1,4 @@
-"""Rows that sum up the others. They are known by their numbers, since their labels may be any word in any language."""
+"""Rows that sum up the others. They are known by numbers and layout, since their labels may be any word."""
 
 from collections import Counter
 from math import comb
@@ -10,9 +10,9 @@ from ci_plugins.errors import DataError
 from ci_plugins.table.formats.dialect import USUAL_MARKS
 from ci_plugins.table.notation import decimals
 
-_STATISTICS = ("sum", "mean", "SD", "SD", "count", "median", "minimum", "maximum")
-_N_BLENDS = 4  # the first ones. A row of data often equals the others, above all at the end of a sorted table
-_LAST_ROWS, _PEERS = 10, 200  # the rows that may be summaries, and those above them that show what is usual
+_STATISTICS = ("sum", "mean", "SD", "SD", "variance", "count", "median", "minimum", "maximum")
+_N_BLENDS = 5  # the first ones. A row of data often equals the others, above all at the end of a sorted table
+_LAST_ROWS, _PEERS, _LEAST_PEERS = 10, 200, 20  # the rows that may be summaries, and those that show what is usual
 _MOST_COLUMNS, _FIRST_ROWS = 60, 5_000  # which are evidence enough
 _RARE = 1e-4  # the chance that a row of data looks as much like a summary
 _MARK = 20  # times that chance will do for a row whose label or gaps set it apart
@@ -40,19 +40,29 @@ def refuse_summaries(file: str, text: pd.DataFrame, columns: list[pd.Series], n_
         chances = {i: _chances(values[:, i], statistics, peers, odd_share if is_odd[i] else 1) for i in suspects}
         rows = {i: _STATISTICS[chance.argmin()] for i, chance in chances.items() if chance.min() < _RARE}
         if len(rows) > len(found) and 2 * sum(i in rows or is_odd[i] for i in suspects) > -end:
-            found, n_rows = rows, -end
-    if found:
-        lines = ", ".join(f"line {text.index[i]} holds the {statistic}" for i, statistic in found.items())
+            found, data_end = rows, end
+    lines = ", ".join(f"line {text.index[i]} holds the {statistic}" for i, statistic in found.items())
+    if n_rows := -data_end if found else _n_set_apart(near, is_label, is_gap, text.index[-len(near) :]):
+        sign = f"sum up the others: {lines}" if found else "are set apart by their labels, their gaps or a blank row"
         raise DataError(
-            f"The last rows of {file} sum up the others: {lines}. Pass --skip-footer {n_rows + n_left_out} to leave "
-            f"out those from line {text.index[-n_rows]}. {_OR_DATA}"
+            f"The last rows of {file} {sign}. Pass --skip-footer {n_rows + n_left_out} to leave out those from line "
+            f"{text.index[-n_rows]}. {_OR_DATA}"
         )
+
+
+def _n_set_apart(cells: np.ndarray, is_label: np.ndarray, is_gap: np.ndarray, lines: pd.Index) -> int:
+    """Last rows with two of three signs that no row above has: a lone label, a gap, and a blank row before them."""
+    is_lone = is_label & ~np.transpose([pd.Index(column, object).duplicated(keep=False) for column in cells.T])
+    signs = is_lone, is_gap, (lines.to_numpy() - lines[0] > np.arange(len(lines)))[:, None]
+    sizes = range(min(_LAST_ROWS, len(lines) - _LEAST_PEERS), 0, -1)
+    shown = {n: [(sign[-n:] & ~sign[:-n].any(axis=0)).any(axis=1) for sign in signs] for n in sizes}
+    return next((n for n in sizes if np.sum(shown[n], axis=0).min() > 1), 0)
 
 
 def _statistics(column: np.ndarray) -> list[float]:
     if (n := len(x := np.sort(column[np.abs(column) < 1e100]))) < 3:
         return [np.nan] * len(_STATISTICS)
-    return [x.sum(), x.mean(), sd := x.std(), sd * np.sqrt(n / (n - 1)), n, (x[n // 2] + x[~(n // 2)]) / 2, x[0], x[-1]]
+    return [x.sum(), x.mean(), x.std(), x.std(ddof=1), x.var(ddof=1), n, np.median(x), x[0], x[-1]]
 
 
 def _chances(row: np.ndarray, statistics: np.ndarray, peers: np.ndarray, label_chance: float) -> np.ndarray:

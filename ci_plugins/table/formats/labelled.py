@@ -2,7 +2,6 @@
 
 import codecs
 import io
-from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -16,6 +15,7 @@ from ci_plugins.table.formats.dialect import Dialect
 from ci_plugins.table.formats.sheet import Sheet
 from ci_plugins.table.formats.source import Source, unreadable
 from ci_plugins.table.kinds import numbers_are_labels
+from ci_plugins.table.spellings import plain_text
 
 
 def read_labelled(source: Source, dialect: Dialect) -> Sheet:
@@ -58,12 +58,6 @@ def with_labels(name: str, codes: pd.Series, labels: Mapping[Any, str], declared
             "declare the column 'continuous'."
         )
     texts = [labelled.get(code, plain_text(code)) for code in present]
-    uses = Counter(texts)
-    levels = [text if uses[text] == 1 else f"{text} ({plain_text(code)})" for code, text in zip(present, texts)]
-    labelled_codes = pd.Categorical(codes, present, ordered=declared is Kind.ORDINAL).rename_categories(levels)
-    return pd.Series(labelled_codes, index=codes.index)
-
-
-def plain_text(value: object) -> str:
-    """A whole number is the same label however it is stored."""
-    return str(value).removesuffix(".0")
+    twins = pd.Index(texts).duplicated(keep=False)
+    levels = [f"{text} ({plain_text(code)})" if is_twin else text for code, text, is_twin in zip(present, texts, twins)]
+    return codes.astype(pd.CategoricalDtype(present, declared is Kind.ORDINAL)).cat.rename_categories(levels)

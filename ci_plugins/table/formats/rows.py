@@ -64,8 +64,8 @@ def _grid(file: str, rows: Iterable[Row], dialect: Dialect, is_from_r: bool) -> 
     for i in np.flatnonzero((widths < n_named) | (widths > len(names))):
         raise DataError(
             f"Line {grid.index[i]} of {file} has too {'few' if widths[i] < n_named else 'many'} cells: {widths[i]}, "
-            f"where the header has {n_named}. Mend it or the header, and quote numbers that hold the separator. "
-            f"{_SEPARATOR_ADVICE} {_TITLE_ADVICE} For notes under the data, pass --skip-footer."
+            f"where the header has {n_named}. Mend it, name a column of row labels, and quote numbers that hold the "
+            f"separator. {_SEPARATOR_ADVICE} {_TITLE_ADVICE} For notes under the data, pass --skip-footer."
         )
     # A spreadsheet leaves empty columns, and pandas and R write row labels, both without a name.
     used = [j for j, name in enumerate(names) if name or not grid[j].isin(USUAL_MARKS).all()]
@@ -91,12 +91,13 @@ def _title_rows(head: list[list[str]]) -> int:
 
 
 def _notes(grid: pd.DataFrame) -> list[str]:
-    """The last rows that are at least half empty, and hold no number and no text that stands above."""
+    """The last rows that are at least half empty, and hold no number and no text that stands above, digits aside."""
     notes: list[str] = []
     for end in range(len(grid) - 1, max(len(grid) - GLANCE, 1), -1):
         filled = {j: cell for j, cell in grid.iloc[end].items() if cell}
-        is_data = (_is_number(cell) or grid[j].iloc[:end].eq(cell).any() for j, cell in filled.items())
-        if 2 * len(filled) > grid.shape[1] or any(is_data):
+        forms = (grid[j].iloc[: end + 1].str.replace(r"\d+", "0", regex=True) for j in filled)
+        is_like_above = (form.eq(form.iloc[-1]).sum() > 1 for form in forms)
+        if 2 * len(filled) > grid.shape[1] or any(map(_is_number, filled.values())) or any(is_like_above):
             break
         notes.insert(0, " ".join(filled.values()))
     return notes

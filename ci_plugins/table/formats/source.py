@@ -29,20 +29,19 @@ class Source:
     @classmethod
     def read(cls, file: PathOrFile, format: str | None = None) -> Self:
         name, content = _name_and_content(file)
-        path = Path(f"table.{format}" if format else name)
-        if (packing := _ending(path)) in PACKINGS:
-            path = path.with_suffix("")
+        path = Path((f"table.{format}" if format else name).lower())
+        ending = (Path(path.stem) if (packing := path.suffix[1:]) in PACKINGS else path).suffix[1:]
         if isinstance(content, str):
-            return cls(name, _ending(path), content.encode(), "utf-8")
+            return cls(name, ending, content.encode(), "utf-8")
         if packing not in PACKINGS or isinstance(file, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile):
-            return cls(name, _ending(path), content)
+            return cls(name, ending, content)
         try:
             if packing != "zip":
-                return cls(name, _ending(path), PACKINGS[packing].decompress(content))
+                return cls(name, ending, PACKINGS[packing].decompress(content))
             archive = zipfile.ZipFile(io.BytesIO(content))
             members = [part for part in archive.namelist() if part[-1] != "/" and Path(part).name[0] != "."]
             if len(members) == 1:  # besides folders, and the hidden files that macOS adds
-                return cls(name, _ending(Path(members[0])), archive.read(members[0]))
+                return cls(name, Path(members[0]).suffix[1:].lower(), archive.read(members[0]))
         except _DAMAGE as error:
             raise unreadable(name, f"a .{packing} file", error) from None
         raise DataError(f"{name} holds {len(members)} files, not one: {listing(members)}. Unpack the table.")
@@ -64,7 +63,3 @@ def _name_and_content(file: PathOrFile) -> tuple[str, bytes | str]:
     if not path.exists():
         raise DataError(f"There is no file {path}.")
     return str(path), path.read_bytes()
-
-
-def _ending(path: Path) -> str:
-    return path.suffix[1:].lower()

@@ -11,7 +11,7 @@ import ci_plugins as cp
 from benchmarks import crt_designs
 from benchmarks.nulls import draw, labels, level, overdispersed, power, pvalues
 from benchmarks.timing import best_time, duration, header, row
-from ci_plugins.models.regression import Regression
+from ci_plugins.regression.model import Regression
 
 LINEAR = partial(cp.EValueCI, learner="linear")
 COLUMNS = ["x", "z1", "z2", "z3"]

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.graph_designs import curved_table
 from benchmarks.timing import header, row
-from ci_plugins.graph_check import check_graph
+from ci_plugins.api.graph_check import check_graph
 
 ALPHA = 0.05
 DESIGNS = {(8, 500, 0): 1200, (8, 2000, 0): 300, (10, 1000, 2): 800, (15, 1000, 0): 150}  # with their runs

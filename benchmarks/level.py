@@ -105,13 +105,6 @@ def powers(runs=700):
         row(len(designs), name, ours.mean(), theirs.mean(), *ends)
 
 
-def jumps(runs=500):
-    header("Both columns jump with", "300 rows", "1,000", "5,000")
-    for name in curved.RULES:
-        designs = (partial(curved.shared_jumps, name, n=n) for n in (300, 1000, 5000))
-        row(name, *(level(pvalues(cp.ModelXCRT, design, runs, SEED)) for design in designs))
-
-
 def shift(runs=70):
     header("Curved shift and outcome, 10,000 rows", "Level at 0.01", "Power at 0.01")
     for name in curved.SHIFTS:
@@ -123,19 +116,9 @@ def shift(runs=70):
         row(name, level(null, 0.01), power(alternative, 0.01))
 
 
-def monitor(sizes=((3000, 100), (200_000, 15))):
-    header("Confounding", *(f"{runs} paths of {n_rows:,} rows" for n_rows, runs in sizes))
-    for name in curved.CONFOUNDING:
-        rng = np.random.default_rng(SEED)
-        paths = [
-            [curved.monitored(curved.confounded(name, rng, n)[0]).pvalue for _ in range(runs)] for n, runs in sizes
-        ]
-        row(name, *map(level, paths))
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for table in (real, separations, pairings, false_discoveries, powers, jumps, shift, monitor):
+    for table in (real, separations, pairings, false_discoveries, powers, shift):
         if table.__name__ in (sys.argv[2:] or [table.__name__]):
             table(*sys.argv[1:2] * (table is real))
             print()

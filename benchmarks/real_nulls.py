@@ -43,7 +43,11 @@ def r_table(name):
 
 
 def real_tables(folder):
-    yield from ((path.stem, public_table(folder, path.stem)) for path in sorted(Path(folder).glob("*.tsv")))
+    yield from (
+        (path.stem, public_table(folder, path.stem))
+        for path in sorted(Path(folder).glob("*.tsv"))
+        if "." not in path.stem
+    )
     yield from ((name, load()) for name, load in SHIPPED.items())
     yield from ((name, r_table(name)) for name in FROM_R)
 

@@ -54,7 +54,11 @@ def compare(title, frame, dag, peer_name, peer, **options):
 
 
 def real_tables(folder):
-    yield from ((path.stem, public_table(folder, path.stem)) for path in sorted(Path(folder).glob("*.tsv")))
+    yield from (
+        (path.stem, public_table(folder, path.stem))
+        for path in sorted(Path(folder).glob("*.tsv"))
+        if "." not in path.stem
+    )
     yield from (("bfi", r_table("bfi")), ("flights", r_table("flights").sample(20_000, random_state=0)))
     yield "NHEFS", causaldata.nhefs.load_pandas().data.drop(columns="seqn")
 

@@ -12,12 +12,12 @@ import ci_plugins
 from ci_plugins_command import parser
 
 PACKAGE = Path(ci_plugins.__file__).parent
-ROOMS = ["errors", "atomic", "numerics", "graphs", "table", "models", "inference", "independence", "search"]
-ROOMS += ["effects", "report"]
+ROOMS = ["errors", "atomic", "numerics", "graphs", "table", "laws", "regression", "learner", "missing"]
+ROOMS += ["inference", "independence", "search", "effects", "report"]
 NEVER_KNOWS = {
     "graphs": {"numerics"},
     "table": {"graphs"},
-    "models": {"graphs"},
+    **{room: {"graphs"} for room in ("laws", "regression", "learner", "missing")},
     "inference": {"graphs", "table"},
     "independence": {"graphs"},
 }

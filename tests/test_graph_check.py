@@ -12,8 +12,8 @@ from statsmodels.stats.multitest import multipletests
 import ci_plugins as cp
 from benchmarks.check import detections, false_rejections
 from benchmarks.designs import random_dag
+from ci_plugins.api.graph_check import check_graph
 from ci_plugins.errors import DataError
-from ci_plugins.graph_check import check_graph
 from ci_plugins.graphs.implied import implied_independences
 from ci_plugins_command import main
 

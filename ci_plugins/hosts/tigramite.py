@@ -11,8 +11,8 @@ from tigramite.independence_tests.independence_tests_base import CondIndTest
 
 from ci_plugins.errors import CIPluginsWarning, listing
 from ci_plugins.hosts.arrays import ArrayQuery, ArrayTest
-from ci_plugins.models.features import design_matrix, response_rows
 from ci_plugins.numerics.projector import Projector
+from ci_plugins.regression.features import design_matrix, response_rows
 from ci_plugins.search.plan import DEFAULT_TEST
 from ci_plugins.table import Column
 

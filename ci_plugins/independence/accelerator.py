@@ -6,7 +6,7 @@ import numpy as np
 
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import Bounds, CIResult
-from ci_plugins.models.geometry import Geometry
+from ci_plugins.regression.geometry import Geometry
 
 
 class Accelerator:

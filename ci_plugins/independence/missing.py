@@ -14,10 +14,10 @@ import numpy as np
 
 from ci_plugins.errors import listing
 from ci_plugins.independence.result import CIResult
-from ci_plugins.independence.shift.weights import effective_size
-from ci_plugins.models.completeness import Completeness, Support, support, telling_rows
-from ci_plugins.models.imputation import completed
-from ci_plugins.models.stepwise import Terms
+from ci_plugins.learner.inputs import Input
+from ci_plugins.missing.completeness import Completeness, Support, support, telling_rows
+from ci_plugins.missing.imputation import completed
+from ci_plugins.numerics.groups import effective_size
 from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Finding, Positions, Sample, Table
 
@@ -100,8 +100,8 @@ class MissingCorrection:
 
     def _model_on(self, rows: np.ndarray | None) -> Completeness:
         sample = Sample(self.table if rows is None else self.table.take(rows))
-        terms = [Terms.of(completed(self.table)[j].take(rows)) for j in self._order]
-        return Completeness(terms, sample.weights_or_ones, sample.clusters)
+        inputs = [Input.of(completed(self.table)[j].take(rows), sample.clusters) for j in self._order]
+        return Completeness(inputs, sample.weights_or_ones, sample.clusters)
 
     def _flags(self, gaps: Positions) -> np.ndarray:
         return 1.0 * np.isin(np.arange(self.table.n_rows), Sample(self.table, gaps).row_numbers)

@@ -8,9 +8,9 @@ import numpy as np
 from ci_plugins.errors import LawError, check_choice, check_whole
 from ci_plugins.independence.base import IndependenceTest
 from ci_plugins.independence.query import Query
-from ci_plugins.models.laws import JointGaussian, KnownLaw, Law
-from ci_plugins.models.learners import parse_learner
-from ci_plugins.models.row_laws import RowLaw
+from ci_plugins.laws.known import JointGaussian, KnownLaw, Law
+from ci_plugins.laws.rows import RowLaw
+from ci_plugins.learner.options.parse import parse_learner
 from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Key, Positions, Sample, Table
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ci_plugins.models.conditions import Conditions
-from ci_plugins.models.geometry import Geometry
-from ci_plugins.models.gram import Gram
+from ci_plugins.regression.conditions import Conditions
+from ci_plugins.regression.geometry import Geometry
+from ci_plugins.regression.gram import Gram
 from ci_plugins.table import Column, Positions, Sample
 
 

@@ -14,8 +14,8 @@ from ci_plugins.independence.faults import Faults, culprits, fault_summary, fore
 from ci_plugins.independence.missing import MissingCorrection
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import CIResult
-from ci_plugins.models.geometry import Geometry
-from ci_plugins.models.gram import Gram
+from ci_plugins.regression.geometry import Geometry
+from ci_plugins.regression.gram import Gram
 from ci_plugins.table import Positions, Sample, Table
 
 # Work is counted in rows read, of which about 20 million take a second.

@@ -50,11 +50,10 @@ class Contrasts:
         residuals: np.ndarray,
         leverage: np.ndarray,
         probabilities: np.ndarray | None = None,
-        roughness: float = 0.0,
         clusters: np.ndarray | None = None,
         low_weight: float | None = None,
     ) -> None:
-        self.roughness, self.clusters, self.low_weight = roughness, clusters, low_weight
+        self.clusters, self.low_weight = clusters, low_weight
         self._whitening, self.rows, self.jumps, self.spent = _whitened(np.ascontiguousarray(residuals), leverage)
         self.leverage, self.probabilities = leverage, probabilities
         if clusters is not None:
@@ -177,7 +176,7 @@ def _probed_off_diagonal(x: np.ndarray, y: np.ndarray, diagonal: np.ndarray) -> 
 def _whitened(residuals: np.ndarray, leverage: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """The map to orthonormal rows, those rows, their sums of cubes, and the leverage's sum."""
     n_rows, spent = len(leverage), 0.0
-    whitening = trusted_whitening(np.dot(residuals, residuals.T), _NOTHING_LEFT * n_rows, np.int64(0))[0]
+    whitening = trusted_whitening(np.dot(residuals, residuals.T), _NOTHING_LEFT * n_rows)
     rows, cubes = np.dot(whitening, residuals), np.zeros(len(whitening))
     for k in range(len(rows)):
         total = 0.0

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.special import log_ndtr
 
-from ci_plugins.models.design import Design, ones
-from ci_plugins.models.families import Multinomial
 from ci_plugins.numerics.newton import Point, maximise
+from ci_plugins.regression.design import Design, ones
+from ci_plugins.regression.families import Multinomial
 
 _HELD = np.array([0.0, 1.0, 0.0])
 

@@ -20,3 +20,8 @@ def _sums(values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
         for i in range(len(groups)):
             sums[k, groups[i]] += values[k, i]
     return sums
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """The rows of equal weight that would be as precise."""
+    return float(weights.sum() ** 2 / (weights @ weights + 1e-300))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from ci_plugins.numerics.compiled import Kernel
@@ -110,28 +109,15 @@ class Projector:
         return np.einsum("ij,ij->i", self._weighted(rows), rows)
 
 
-def trusted_basis(features: np.ndarray, n_first: int = 0) -> tuple[np.ndarray, int, float]:
-    """Orthonormal rows from one round alone, in the features' order. Of the first `n_first`, also their rank, and
-    the least share of a unit variance that one of them adds.
-
-    For features of size about 1 that are only there to approximate: it leaves out what would need a second round.
-    It overwrites them.
-    """
-    whitening, from_first = trusted_whitening(features @ features.T, features.shape[1], n_first)
-    largest = float(np.abs(whitening[:from_first]).max(initial=1e-9))
-    least_share = largest**-2 / features.shape[1]
-    if len(whitening) < len(features):
-        is_kept = whitening.any(axis=0)
-        whitening, features = whitening[:, is_kept], features[is_kept]
-    if not len(features):
-        return features, 0, least_share
-    return dtrmm(1.0, whitening.T, features.T, side=1, overwrite_b=1).T, from_first, least_share
+def trusted_basis(features: np.ndarray) -> np.ndarray:
+    """Orthonormal rows, in the order of some features of size about 1, without what would need a second round."""
+    return trusted_whitening(features @ features.T, float(features.shape[1])) @ features
 
 
 @Kernel
-def trusted_whitening(gram: np.ndarray, size: float, n_first: int) -> tuple[np.ndarray, int]:
+def trusted_whitening(gram: np.ndarray, size: float) -> np.ndarray:
     """Gram-Schmidt on the products. `size` is a sum of squares against which a pivot is judged too."""
-    width, rank, from_first = len(gram), 0, 0
+    width, rank = len(gram), 0
     whitening, overlaps = np.zeros((width, width)), np.empty(width)
     for j in range(width):
         pivot = gram[j, j]
@@ -147,8 +133,7 @@ def trusted_whitening(gram: np.ndarray, size: float, n_first: int) -> tuple[np.n
                 for i in range(j):
                     whitening[rank, i] -= scale * overlaps[k] * whitening[k, i]
             rank += 1
-            from_first += j < n_first
-    return whitening[:rank], from_first
+    return whitening[:rank]
 
 
 def held_out_by_cluster(

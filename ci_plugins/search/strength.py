@@ -9,7 +9,7 @@ import pandas as pd
 
 from ci_plugins.graphs.export import listed_edges
 from ci_plugins.graphs.marked import ARROW, MarkedGraph
-from ci_plugins.models.association import Association, ParentFit, Variable
+from ci_plugins.learner.association import Association, ParentFit, Variable
 from ci_plugins.numerics.threads import one_blas_thread
 from ci_plugins.search.record import Pair, SearchRecord, ordered
 from ci_plugins.table import Positions, Sample, Table
@@ -86,7 +86,7 @@ class _Fitter:
         return ParentFit(child, others, weights, sample.clusters)
 
     def _variable(self, j: int, gaps: Positions) -> Variable:
-        return Variable.of(self.sample(gaps).column(j))
+        return Variable.of(self.sample(gaps).column(j), self.sample(gaps).clusters)
 
     def _sample(self, gaps: Positions) -> Sample:
         sample = Sample(self.table, gaps)

@@ -10,7 +10,7 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from ci_plugins.errors import OptionError
-from ci_plugins.independence.regression import RegressionCI
+from ci_plugins.independence.regression.regression_ci import RegressionCI
 from ci_plugins.independence.runner import Runner
 from ci_plugins.numerics.threads import one_blas_thread
 

@@ -43,10 +43,11 @@ class Column:
     values: np.ndarray
     levels: tuple[Any, ...] = ()
     ordered_levels: tuple[Any, ...] = ()
+    may_be_scale: bool = False  # a few whole numbers that were taken for labels unasked, as ratings are
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker derives the rest again."""
-        return Column, (self.name, self.kind, self.values, self.levels, self.ordered_levels)
+        return Column, (self.name, self.kind, self.values, self.levels, self.ordered_levels, self.may_be_scale)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -112,7 +112,8 @@ def _from_numbers(name: Hashable, numbers: np.ndarray, declared: Kind | None) ->
     distinct = np.unique(present)
     whole = (distinct == np.round(distinct)).all() and (np.abs(distinct) < 2**53).all()
     codes = np.where(missing, -1, np.searchsorted(distinct, numbers))
-    return _labels(name, codes, (distinct.astype(np.int64) if whole else distinct).tolist(), declared)
+    column = _labels(name, codes, (distinct.astype(np.int64) if whole else distinct).tolist(), declared)
+    return replace(column, may_be_scale=declared is None and len(distinct) > 2)
 
 
 def _look_like_labels(numbers: np.ndarray) -> bool:

@@ -4,9 +4,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import stats
+from sklearn.datasets import load_breast_cancer
 
 import ci_plugins as cp
-from benchmarks import anytime, crt_designs, curved
+from benchmarks import anytime, crt_designs
 from benchmarks.nulls import pairing
 from tests.rates import assert_level, assert_level_and_power, assert_power, known_failure, pvalues, runs
 
@@ -35,9 +37,24 @@ def test_fewer_rows_than_the_publication_s_recipe(rng):
     assert ours < 0.9 * np.mean([anytime.rival_stops(frame)[0] for frame in frames])
 
 
+def test_a_monitor_under_a_ratio_and_a_log_of_real_columns():
+    table = load_breast_cancer(as_frame=True).frame[["mean radius", "mean area", "worst area", "mean concavity"]]
+    _, area, worst, _ = table.to_numpy().T
+    signal = stats.zscore(area / worst) + stats.zscore(np.log(area))
+
+    def pvalue(rng, effect=0.0):
+        rows, (x, y) = rng.permutation(len(table)), rng.normal(size=(2, len(table)))
+        frame = table.iloc[rows].assign(x=signal[rows] + x, y=signal[rows] + y + effect * x)
+        return cp.SequentialTest("x", "y", list(table)).update(frame).pvalue
+
+    assert_level(runs(pvalue))
+    assert_power(runs(partial(pvalue, effect=0.7)))
+
+
 def monitored_pvalue(mean, width, rng, effect=0.0):
     z, (x, y) = rng.normal(size=(300, width)), rng.normal(size=(2, 300))
-    return curved.monitored(crt_designs.table(mean(z) + x, mean(z) + y + effect * x, z)).pvalue
+    frame = crt_designs.table(mean(z) + x, mean(z) + y + effect * x, z)
+    return cp.SequentialTest("x", "y", list(frame)[2:]).update(frame).pvalue
 
 
 @pytest.mark.parametrize(

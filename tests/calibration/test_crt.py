@@ -140,12 +140,13 @@ def test_conditions_with_long_tails():
             id="the maximum of eight",
             marks=known_failure("the fit misses the maximum of many conditions"),
         ),
+        pytest.param(lambda z: z[:, -2] * z[:, -1], 1000, 40, id="a product among forty"),
         pytest.param(
-            lambda z: z[:, -2] * z[:, -1],
-            1000,
-            40,
-            id="a product among forty",
-            marks=known_failure("products are not sought among so many conditions"),
+            lambda z: 3.0 * (z[:, 0] + z[:, 1] - z[:, 2] > 0.3) + z[:, 2] + 1.5 * z[:, 3],
+            2000,
+            4,
+            id="a threshold of a sum beside other lines",
+            marks=known_failure("the other lines hide the sum, and the step is at times left askew"),
         ),
         pytest.param(
             lambda z: 6.0 * (z[:, 0] > 1.2) * (z[:, 1] > 1.2),
@@ -194,6 +195,5 @@ def visits(rng, effect=0.0):
     return designs.table(pd.Categorical(person), y, z), {}
 
 
-@known_failure("the default test has little power for a label that the conditions nearly name")
 def test_power_for_a_label_with_few_rows_in_each_level():
     assert_power(pvalues(cp.ModelXCRT, partial(visits, effect=1)))

@@ -106,7 +106,6 @@ def test_a_sign_holds_in_the_true_graph():
     assert_rate(runs(is_wrong), promised=0.05, catches=0.12, name="share with a wrong sign")
 
 
-@known_failure("nothing allows for the number of pairs in a short, wide table")
 def test_a_wide_table_of_noise_has_about_one_edge_at_most():
     has_several = runs(lambda rng: len(search(rng.normal(size=(60, 400))).edges) > 3)
     assert_rate(has_several, promised=0.02, catches=0.5, name="share with over three edges")
@@ -147,7 +146,6 @@ def test_most_cells_of_several_columns_are_missing():
     assert_rate(runs(share_false), promised=0.05, catches=0.12, name="share of false edges")
 
 
-@known_failure("a code that is stored as a number is fitted as a curve")
 def test_a_code_stored_as_a_number_keeps_its_edge():
     def is_found(rng):
         state = rng.integers(50, size=1000)
@@ -157,7 +155,6 @@ def test_a_code_stored_as_a_number_keeps_its_edge():
     assert_usually(is_found)
 
 
-@known_failure("ratings are taken for unordered levels, which a short table cannot bear")
 def test_a_chain_of_ratings_on_60_rows():
     def recall(rng):
         items = [rng.normal(size=60)]

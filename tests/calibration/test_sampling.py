@@ -70,6 +70,17 @@ def test_the_shift_test(role, catches):
     assert_level_and_power(cp.ShiftCorrectedCRT, design, partial(design, effect=0.8), catches=catches)
 
 
+def test_a_curve_in_collinear_conditions_that_are_constant_within_clusters():
+    def design(rng, effect=0.0):
+        group, size = np.repeat(np.arange(300), 5), rng.lognormal(sigma=0.4, size=300)
+        z = (size ** np.array([[1], [1], [3], [3]]) * rng.lognormal(sigma=0.08, size=(4, 300))).T[group]
+        x, y = rng.normal(size=(2, 300))[:, group] + rng.normal(size=(2, 1500))
+        signal = 2.0 * (z[:, 0] > 1.1) * np.log(z[:, 2])
+        return table(x + signal, y + signal + effect * x, z).assign(group=group), {"cluster": "group"}
+
+    assert_level_and_power(cp.ModelXCRT, design, partial(design, effect=0.5))
+
+
 def test_pairs_of_clusters_as_a_condition():
     def design(rng, effect=0.0):
         group = sampling.uneven_groups(20, rng)
@@ -90,7 +101,6 @@ def test_a_condition_that_is_constant_within_clusters(n_clusters, jump):
     assert_level_and_power(cp.ModelXCRT, design, partial(design, effect=1.0), catches=0.10)
 
 
-@known_failure("a jump as small as the clusters' own spread goes unseen")
 def test_small_jumps_between_clusters():
     def design(rng, effect=0.0):
         group = np.repeat(np.arange(150), 10)
@@ -102,7 +112,6 @@ def test_small_jumps_between_clusters():
     assert_level_and_power(cp.ModelXCRT, design, partial(design, effect=1), catches=0.10)
 
 
-@known_failure("a few heavy clusters count for more degrees of freedom than they have")
 def test_four_of_20_clusters_weigh_ten_times_the_rest():
     def design(rng, effect=0.0):
         group = np.repeat(np.arange(20), 30)

@@ -8,7 +8,7 @@ import pytest
 
 import ci_plugins as cp
 from benchmarks import curved, shift
-from tests.rates import assert_level, assert_power, assert_power_near, known_failure, runs
+from tests.rates import assert_level, assert_power, assert_power_near, runs
 
 pytestmark = pytest.mark.calibration
 POWERS = {  # the manual's at β = 1, and a loss to catch
@@ -110,7 +110,6 @@ def test_the_level_under_a_bend():
     assert_level(runs(bent_pvalue))
 
 
-@known_failure("a shared bend hides even a strong effect from the shift test, where the plain CRT finds it")
 @pytest.mark.parametrize("effect", [0.3, 1.0])
 def test_the_power_under_a_bend(effect):
     assert_power(runs(partial(bent_pvalue, effect=effect)))

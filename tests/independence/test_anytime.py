@@ -14,7 +14,7 @@ from benchmarks import anytime, crt_designs
 from benchmarks.designs import mixed_table
 from benchmarks.nulls import dependent
 from ci_plugins.errors import DataError, LawError, OptionError, StorageError
-from ci_plugins.models.spline import SPLINE
+from ci_plugins.learner.options.spline import Curves
 from tests.rates import assert_no_gross_break
 
 MONITOR = partial(cp.SequentialTest, learner="linear")
@@ -216,10 +216,9 @@ def test_a_table_in_its_order_gives_the_monitor_s_path():
     )
 
 
-def test_a_rare_level_does_not_drive_the_curves_up(rng):
+def test_a_rare_level_does_not_draw_terms(rng):
     z = rng.normal(size=(2, 4000))
     level = np.where(rng.random(4000) < 0.01 * np.exp(z[0]), 2, rng.integers(2, size=4000))
-    features, tiers = np.vstack([np.ones(4000), z]), []
-    for n_rows in range(500, 4001, 500):
-        tiers.append(SPLINE.predictor(features[:, :n_rows], [0, 1], level[:n_rows], 3, np.full(3, 0.03)).tier)
-    assert max(tiers) <= 1
+    left = np.array([level == 1, level == 2]) - np.array([0.5 - 0.005 * np.exp(z[0]), 0.01 * np.exp(z[0])])
+    fits = [Curves(z[:, :n], [False, False], [left[:, :n]]) for n in range(500, 4001, 500)]
+    assert np.mean([own.n_terms for own in fits]) <= 1

@@ -124,7 +124,7 @@ def test_one_seed_gives_one_answer(options, mixed):
 
 
 def test_the_disk_never_mixes_up_laws_or_learners(tmp_path, rng):
-    frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=["x", "y", "z"])
+    frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=["x", "y", "z"]).assign(y=lambda own: own.y + own.x / 5)
     laws = [
         [cp.KnownLaw(end, "z", lambda z, slope=slope: stats.norm(slope * z["z"]))] for end in "xy" for slope in (0, 1)
     ]

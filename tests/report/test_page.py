@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import ci_plugins as cp
-from ci_plugins import reporting
+from ci_plugins.api import gathering
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_an_effect_has_balance_and_sensitivity_only_where_they_apply(frame, writ
 
 
 def test_only_the_strongest_of_very_many_edges_are_explained(frame, written, monkeypatch):
-    monkeypatch.setattr(reporting, "_MOST_EXPLAINED", 1)
+    monkeypatch.setattr(gathering, "_MOST_EXPLAINED", 1)
     text = written(search(frame))
     assert "x --- y: no set" in text and "x --- z: no set" not in text and text.count("call explain") == 1
 

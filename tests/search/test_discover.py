@@ -49,7 +49,8 @@ def test_column_order_and_shortcuts_change_nothing(algorithm, seed):
     pd.testing.assert_frame_equal(
         found.edges, discover(frame.sample(frac=1, axis=1, random_state=1), algorithm, alpha=0.05).edges
     )
-    pd.testing.assert_frame_equal(found.edges, discover(frame, algorithm, WithoutShortcuts(frame), alpha=0.05).edges)
+    tests = cp.RegressionCI(frame), WithoutShortcuts(frame)  # both ready: by name, FCI starts from the order search
+    pd.testing.assert_frame_equal(*(discover(frame, algorithm, test, alpha=0.05).edges for test in tests))
 
 
 @both_algorithms

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ci_plugins as cp
 from benchmarks.designs import mixed_table
-from ci_plugins.independence.regression_bounds import RegressionShortcuts
+from ci_plugins.independence.regression.bounds import RegressionShortcuts
 from ci_plugins.search import workers
 
 FRAME = mixed_table(16, 1500, seed=0)[0]

@@ -12,7 +12,7 @@ from ci_plugins.effects.adjusted.estimators import Influence, influence
 from ci_plugins.effects.adjusted.study import Study
 from ci_plugins.effects.adjusted.uncertainty import MOST_THIN_SHARE, Estimate
 from ci_plugins.effects.record import Overlap, Structure
-from ci_plugins.models.balance import balance
+from ci_plugins.regression.balance import balance
 
 
 class Adjustment:

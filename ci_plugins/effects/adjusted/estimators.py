@@ -10,9 +10,9 @@ import numpy as np
 
 from ci_plugins.effects.adjusted.nuisances import arms, partialled
 from ci_plugins.effects.adjusted.study import Study
-from ci_plugins.models.completeness import Completeness, support
-from ci_plugins.models.stepwise import Terms
+from ci_plugins.missing.completeness import Completeness, support
 from ci_plugins.numerics.projector import Projector
+from ci_plugins.table import Column
 from ci_plugins.table.sampling import LEAST_IN_USE
 
 
@@ -38,14 +38,14 @@ def influence(study: Study, given: Collection[int], imputation: int) -> Influenc
     is_used = study.is_seen & (study.base_weights > 0)
     if is_used.sum() < 3 or (study.clusters is not None and len(np.unique(study.clusters[is_used])) < LEAST_IN_USE):
         return None
-    terms = study.terms(given, imputation)
-    return _slope(study, terms) if study.estimand.contrast is None else _difference(study, terms)
+    columns = study.columns(given, imputation)
+    return _slope(study, columns) if study.estimand.contrast is None else _difference(study, columns)
 
 
-def _slope(study: Study, terms: list[Terms]) -> Influence | None:
+def _slope(study: Study, columns: list[Column]) -> Influence | None:
     """The partially linear estimator: the outcome's residual on the cause's."""
     weights = study.weights
-    if (left := partialled(study, terms, np.nan_to_num(study.cause.encoded), weights)) is None:
+    if (left := partialled(study, columns, np.nan_to_num(study.cause.encoded), weights)) is None:
         return None
     coefficients = weights * left.cause / (weights @ left.cause**2)
     slope = float(coefficients @ left.outcome)
@@ -54,17 +54,19 @@ def _slope(study: Study, terms: list[Terms]) -> Influence | None:
     return Influence(slope, coefficients, residuals, left.span, weights, thin_share)
 
 
-def _difference(study: Study, terms: list[Terms]) -> Influence | None:
+def _difference(study: Study, columns: list[Column]) -> Influence | None:
     """Augmented inverse-probability weighting: each arm's mean prediction, plus its weighted residuals."""
     estimand, base = study.estimand, study.base_weights
     members = np.array([study.cause.values == code for code in estimand.contrast or ()])
     treated, in_arms = 1.0 * members[1], members[0] | members[1]
     weights = study.weights * in_arms
-    if not (members @ weights).all() or (fit := arms(study, terms, treated, weights)) is None:
+    if not (members @ weights).all() or (fit := arms(study, columns, treated, weights)) is None:
         return None
     of_either = np.ones(len(base))
     if not in_arms[study.is_seen].all():  # the cause has further levels
-        of_either = Completeness(terms, study.weights, study.clusters).chances(1.0 * in_arms, range(len(terms)))
+        of_either = Completeness(study.inputs(columns), study.weights, study.clusters).chances(
+            1.0 * in_arms, range(len(columns))
+        )
     chances = np.maximum(of_either * np.array([1 - fit.chances, fit.chances]), 1e-12)
     # `target` weights the rows of the population, and `tilt` is its expectation given the set.
     if estimand.population == "all":

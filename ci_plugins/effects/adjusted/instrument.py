@@ -12,9 +12,9 @@ from scipy.special import ndtri
 
 from ci_plugins.effects.adjusted.adjustment import Adjustment
 from ci_plugins.effects.adjusted.estimators import influence
+from ci_plugins.effects.adjusted.nuisances import common_design, linear_design, span_of
 from ci_plugins.effects.record import Structure
 from ci_plugins.inference.covariance import score_covariance
-from ci_plugins.models.stepwise import Stepwise
 
 
 def instrumented(adjustment: Adjustment, witnesses: Collection[int], alpha: float) -> Structure:
@@ -26,10 +26,11 @@ def instrumented(adjustment: Adjustment, witnesses: Collection[int], alpha: floa
     cause = np.nan_to_num(study.cause.encoded) if contrast is None else 1.0 * (study.cause.values == contrast[1])
     bar, best = float(ndtri(alpha / 2)) ** 2, None
     for j in (j for j in study.others if j in witnesses):
-        model = Stepwise(study.terms(adjustment.given - {j}, 0), found.weights, study.clusters)
-        model.grow(cause, False, study.outcome)
-        left = model.span.residuals(np.array([cause, study.outcome]))
-        for row in model.span.residuals(study.terms([j], 0)[0].linear) * found.weights:
+        span = span_of(
+            common_design(study, study.columns(adjustment.given - {j}, 0), cause, found.weights), found.weights
+        )
+        left = span.residuals(np.array([cause, study.outcome]))
+        for row in span.residuals(linear_design(study.columns([j], 0)[:1], len(cause))[1:]) * found.weights:
             (x, y), covariance = left @ row, score_covariance(left * row, clusters=study.clusters)
             strength = x * x / (covariance[0, 0] + 1e-300)
             if strength > bar and (best is None or strength > best[0]):

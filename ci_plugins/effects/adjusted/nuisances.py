@@ -6,10 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ci_plugins.effects.adjusted.study import Study
-from ci_plugins.models.estimators import Estimators
-from ci_plugins.models.stepwise import Stepwise, Terms, linear_features
+from ci_plugins.learner import flags
+from ci_plugins.learner.fit import Fit
+from ci_plugins.learner.inputs import Input
+from ci_plugins.learner.options.estimators import Estimators
+from ci_plugins.learner.selection import learned
 from ci_plugins.numerics.projector import Projector
-from ci_plugins.table import Sample
+from ci_plugins.regression.features import design_matrix, standardised
+from ci_plugins.table import Column, Kind, Sample
 
 _ROWS_PER_MODIFIER = 10  # in the smaller arm. With fewer, only clear modifiers of the effect enter
 
@@ -39,57 +43,70 @@ class Arms(NamedTuple):
         )
 
 
-def partialled(study: Study, terms: list[Terms], cause: np.ndarray, weights: np.ndarray) -> Partialled | None:
+def partialled(study: Study, columns: list[Column], cause: np.ndarray, weights: np.ndarray) -> Partialled | None:
     """None if the set determines the cause."""
     if study.learner.needs_held_out_rows:
-        left = (own - _cross_fitted(study, terms, own, 0, weights) for own in (cause, study.outcome))
+        left = (own - _cross_fitted(study, columns, own, 0, weights) for own in (cause, study.outcome))
         return Partialled(*left, None)  # type: ignore[call-arg]
-    model = Stepwise(terms, weights, study.clusters)
-    model.grow(cause, False, study.outcome)
-    span = model.span.extended(cause[None])
-    if span.rank == model.span.rank:
+    common = span_of(common_design(study, columns, cause, weights), weights)
+    if (span := common.extended(cause[None])).rank == common.rank:
         return None
-    return Partialled(*model.span.residuals(np.array([cause, study.outcome])), span)  # type: ignore[call-arg]
+    return Partialled(*common.residuals(np.array([cause, study.outcome])), span)  # type: ignore[call-arg]
 
 
-def arms(study: Study, terms: list[Terms], treated: np.ndarray, weights: np.ndarray) -> Arms | None:
+def arms(study: Study, columns: list[Column], treated: np.ndarray, weights: np.ndarray) -> Arms | None:
     """`weights` are 0 outside the two arms. None if the set determines the arm."""
     if study.learner.needs_held_out_rows:
-        means = [_cross_fitted(study, terms, study.outcome, 0, weights * arm) for arm in (1 - treated, treated)]
-        return Arms(np.clip(_cross_fitted(study, terms, treated, 2, weights), 0, 1), np.array(means))
-    model = Stepwise(terms, weights, study.clusters)
-    model.grow(treated, True, study.outcome)
-    chances, common, rank = model.chances(treated), model.features, model.span.rank
-    model.span = model.span.extended(treated[None])
-    if model.span.rank == rank:
+        means = [_cross_fitted(study, columns, study.outcome, 0, weights * arm) for arm in (1 - treated, treated)]
+        return Arms(np.clip(_cross_fitted(study, columns, treated, 2, weights), 0, 1), np.array(means))
+    design = common_design(study, columns, treated, weights, is_flag=True)
+    common = span_of(design, weights)
+    if (span := common.extended(treated[None])).rank == common.rank:
         return None
-    modifiers = _modifiers(model, common, treated, study.outcome)
-    coefficients = model.span.coefficients(study.outcome[None])[0] @ model.span.transform
-    designs = [np.vstack([common, arm * modifiers]) for arm in (0, 1)]
-    return Arms(chances, np.array([coefficients @ design for design in designs]), model.span, designs)
+    modifiers = _modifiers(linear_design(columns, len(treated)), treated, weights, study.clusters)
+    span = span.extended(modifiers[1:] * treated)
+    designs = [np.vstack([design, arm * modifiers]) for arm in (0, 1)]
+    if not study.learner.is_linear:  # what the arms still differ in
+        inputs = [Input(treated, Kind.BINARY, study.clusters), *study.inputs(columns)]
+        start = Fit.start(inputs, len(treated), weights, study.clusters, most_units=0)
+        if not (fit := learned(start, [span.residuals(study.outcome[None])])).is_start:
+            span, cells = span.extended(fit.curves()), [own.cells.values for own in inputs[1:]]
+            designs = [np.vstack([own, fit.curves([0 * treated + arm, *cells])]) for arm, own in enumerate(designs)]
+    coefficients = span.coefficients(study.outcome[None])[0] @ span.transform
+    return Arms(
+        flags.chances(design, treated, weights), np.array([coefficients @ own for own in designs]), span, designs
+    )
 
 
-def _modifiers(model: Stepwise, features: np.ndarray, treated: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-    """Let features that vary in both arms have their own slope in each. Return those, after the intercept.
+def common_design(
+    study: Study, columns: list[Column], cause: np.ndarray, weights: np.ndarray, is_flag: bool = False
+) -> np.ndarray:
+    """The features of both models. For a flag, they are those that a logit needs."""
+    if study.learner.is_linear:
+        return linear_design(columns, len(cause))
+    most_units = flags.n_rarer(cause, weights) if is_flag else len(cause)
+    start = Fit.start(study.inputs(columns), len(cause), weights, study.clusters, most_units)
+    response = cause - flags.chances(start.design(), cause, weights) if is_flag else cause
+    return learned(start, list(standardised(np.array([response, study.outcome]))[:, None]), jointly=True).design()
 
-    A curve can run wild where one arm has no rows, so it gets its own slope only if that is clearly needed.
-    """
-    sides = [(model.weights > 0) & (treated == arm) for arm in (0, 1)]
-    n_varying = [np.minimum(*_off_the_ends(features[:, side])) for side in sides]
-    able = 1 + np.flatnonzero(np.minimum(*n_varying)[1:] >= _ROWS_PER_MODIFIER)
-    units, chosen = np.arange(len(treated)) if model.clusters is None else model.clusters, [0]
-    linear = able[able < model.n_linear]
-    if min(len(np.unique(units[side])) for side in sides) >= _ROWS_PER_MODIFIER * (len(linear) + 1):
-        model.span, able = model.span.extended(features[linear] * treated), able[len(linear) :]
-        chosen += linear.tolist()
-    products = model.span.residuals(features[able] * treated)
-    scores = model.span.residuals(outcome[None]) * model.weights
-    strengths = (products @ scores[0]) ** 2 / (products**2 @ scores[0] ** 2 + 1e-300)
-    for k in np.argsort(-strengths.round(6), kind="stable")[: min(np.sum(strengths > 4), 8)]:
-        if model.take(features[[able[k]]] * treated, scores, len(able)):
-            chosen.append(able[k])
-            scores = model.span.residuals(outcome[None]) * model.weights
-    return features[chosen]
+
+def linear_design(columns: Sequence[Column], n_rows: int) -> np.ndarray:
+    """A row of 1, and each feature that varies, standardised."""
+    rows = design_matrix(columns, n_rows)[1:]
+    return np.vstack([np.ones(n_rows), standardised(rows[np.ptp(rows, axis=1) > 0])])
+
+
+def span_of(design: np.ndarray, weights: np.ndarray) -> Projector:
+    return Projector.of(design[:1], weights).extended(design[1:])
+
+
+def _modifiers(linear: np.ndarray, treated: np.ndarray, weights: np.ndarray, clusters: np.ndarray | None) -> np.ndarray:
+    """1, and the features that get their own slope in each arm: those that vary in both, if both have the rows."""
+    sides = [(weights > 0) & (treated == arm) for arm in (0, 1)]
+    n_varying = [np.minimum(*_off_the_ends(linear[:, side])) for side in sides]
+    able = np.append(0, np.flatnonzero(np.minimum(*n_varying) >= _ROWS_PER_MODIFIER))
+    n_units = min(side.sum() if clusters is None else len(np.unique(clusters[side])) for side in sides)
+    return linear[able] if n_units >= _ROWS_PER_MODIFIER * len(able) else linear[:1]
 
 
 def _off_the_ends(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,8 +116,8 @@ def _off_the_ends(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _cross_fitted(
-    study: Study, terms: list[Terms], response: np.ndarray, n_classes: int, weights: np.ndarray
+    study: Study, columns: list[Column], response: np.ndarray, n_classes: int, weights: np.ndarray
 ) -> np.ndarray:
     assert isinstance(study.learner, Estimators)
     folds = Sample(study.table).folds(np.random.default_rng(study.seed))
-    return study.learner.cross_fitted(linear_features(terms, len(response)), response, n_classes, folds, weights)[-1]
+    return study.learner.cross_fitted(linear_design(columns, len(response)), response, n_classes, folds, weights)[-1]

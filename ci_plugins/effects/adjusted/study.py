@@ -4,18 +4,19 @@ Rows that lack the cause or the outcome are stood for by weights. Other missing 
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 
 from ci_plugins.effects.estimand import Estimand
 from ci_plugins.errors import listing
-from ci_plugins.models.completeness import Completeness, Support, support
-from ci_plugins.models.imputation import imputed
-from ci_plugins.models.learner import Learner
-from ci_plugins.models.stepwise import Terms
+from ci_plugins.learner.inputs import Input
+from ci_plugins.learner.options.base import Learner
+from ci_plugins.missing.completeness import Completeness, Support, support
+from ci_plugins.missing.imputation import imputed
 from ci_plugins.numerics.store import FitStore
 from ci_plugins.table import Column, Kind, Sample
 from ci_plugins.table.inapplicable import inapplicable
@@ -74,7 +75,7 @@ class Study:
         self.base_weights = sample.weights_or_ones
         self.clusters = sample.clusters
         self._completed: dict[int, dict[int, list[Column]]] = {}
-        self._terms: FitStore[Terms] = FitStore(512 << 20)
+        self._inputs: FitStore[Input] = FitStore(512 << 20)
 
     @cached_property
     def seen(self) -> Support:
@@ -83,10 +84,11 @@ class Study:
         steps = sorted(self.table.incomplete.intersection(self.ends), key=lambda j: len(columns[j].missing_rows))
         for lacking in [[j] for j in steps] + ([list(self.required)] if self.required else []):
             flags = np.prod([~np.isnan(self._parts[j][0].values) for j in lacking], axis=0, dtype=float)
-            terms = self.terms({*self.others, *self.ends} - set(lacking), 0)
+            inputs = self.inputs(self.columns({*self.others, *self.ends} - set(lacking), 0))
             if self.ends[0] not in lacking:  # in a trial, each arm may lose another kind of row
-                terms += [own.times(row) for row in terms[0].linear[:2] for own in terms[1:]]
-            chances = chances * Completeness(terms, weights, self.clusters).chances(flags)
+                pairs = product(inputs[0].lines[:2], [line for own in inputs[1:] for line in own.lines])
+                inputs += [Input(arm.values * own.values, Kind.CONTINUOUS, self.clusters) for arm, own in pairs]
+            chances = chances * Completeness(inputs, weights, self.clusters).chances(flags)
             weights = weights * flags
         return support(chances)
 
@@ -105,11 +107,8 @@ class Study:
     def columns(self, given: Collection[int], imputation: int) -> list[Column]:
         return [own for j in (*self.ends, *self.others) if j in given for own in self._complete(j, imputation)]
 
-    def terms(self, given: Collection[int], imputation: int) -> list[Terms]:
-        return [
-            self._terms.get(own, lambda own=own: Terms.of(own, not self.learner.is_linear))  # type: ignore[misc]
-            for own in self.columns(given, imputation)
-        ]
+    def inputs(self, columns: Sequence[Column]) -> list[Input]:
+        return [self._inputs.get(own, partial(Input.of, own, self.clusters)) for own in columns]
 
     @cached_property
     def uniforms(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from ci_plugins.effects.record import EffectRecord, Structure
 from ci_plugins.effects.resampled import statements
 from ci_plugins.effects.resampled.structures import Structures
 from ci_plugins.graphs.adjustment import UNIDENTIFIED, UNTESTED, ZERO, Sets
-from ci_plugins.models.learner import Learner
+from ci_plugins.learner.options.base import Learner
 
 _UNBOUNDED = {
     UNIDENTIFIED: "a hidden cause is possible that no adjustment removes",

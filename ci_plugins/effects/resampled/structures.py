@@ -14,7 +14,7 @@ from ci_plugins.graphs.adjustment import UNIDENTIFIED, UNTESTED, ZERO, Sets, Ver
 from ci_plugins.graphs.given import verdict_of
 from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.graphs.marked import MarkedGraph
-from ci_plugins.models.stepwise import standardised
+from ci_plugins.regression.features import standardised
 from ci_plugins.table import Table
 
 _MOST_TIER_MATES = 5

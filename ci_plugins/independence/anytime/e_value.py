@@ -32,6 +32,7 @@ class EValueCI(ModelXTest):
     """
 
     method = "e_value"
+    arithmetic_version = 5
     gives_e_values = True
     _why_no_sampling = "it bets on one independent row at a time. Use the default test."
 

@@ -1,16 +1,18 @@
 """The rows of a stream so far. Types, levels and scales are all taken from a stated number of first rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ci_plugins.models.features import Centring, Features, Untangling
+from ci_plugins.regression.features import Centring, Features, Untangling
 from ci_plugins.table import Kind
 from ci_plugins.table.kinds import MOST_WHOLE_LEVELS, numbers_are_labels
 
 
-class Encoding(NamedTuple):
+@dataclass(frozen=True)
+class Encoding:
     """Turns a history's cells into centred features. The numbers among its `columns` come first."""
 
     columns: list[int]

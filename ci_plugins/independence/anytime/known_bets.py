@@ -10,9 +10,9 @@ from typing import Protocol
 import numpy as np
 
 from ci_plugins.independence.anytime.history import History, Response
-from ci_plugins.models.learner import Learner, Predict
-from ci_plugins.models.regression import Regression
-from ci_plugins.models.row_laws import FiniteLaw, RowLaw, ScipyLaw
+from ci_plugins.laws.rows import FiniteLaw, RowLaw, ScipyLaw
+from ci_plugins.learner.options.base import Learner, Predict
+from ci_plugins.regression.model import Regression
 from ci_plugins.table import Kind
 
 DEFAULT_DRAWS = 32

@@ -10,8 +10,8 @@ from ci_plugins.errors import OptionError, check_choice, check_whole
 from ci_plugins.independence.anytime.fitted_bet import End, ResidualBet
 from ci_plugins.independence.anytime.history import History
 from ci_plugins.independence.anytime.known_bets import Bet, OutcomeBet, WaldBet
-from ci_plugins.models.learner import Learner
-from ci_plugins.models.row_laws import FiniteLaw, RowLaw
+from ci_plugins.laws.rows import FiniteLaw, RowLaw
+from ci_plugins.learner.options.base import Learner
 from ci_plugins.table import Kind
 
 _LEAST_BLOCK = 5

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ci_plugins.independence.crt_statistic import without_nan
+from ci_plugins.independence.crt.own_statistic import without_nan
 from ci_plugins.independence.shift.populations import ShiftQuery
 from ci_plugins.inference.covariance import covariance_of_mean
 from ci_plugins.inference.monte_carlo import chunks
-from ci_plugins.models.features import indicators
-from ci_plugins.models.regression import Regression
-from ci_plugins.models.row_laws import FiniteLaw, RowLaw, ShuffledLaw
+from ci_plugins.laws.rows import FiniteLaw, RowLaw, ShuffledLaw
 from ci_plugins.numerics.extrapolation import Extrapolation
 from ci_plugins.numerics.tails import chi2_mixture_log_tail
+from ci_plugins.regression.features import indicators
+from ci_plugins.regression.model import Regression
 
 Score = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
@@ -43,9 +43,9 @@ def fitted_laws(shifted: ShiftQuery) -> tuple[LawOnRows, LawOnRows]:
     values = column.values[shifted.standing]
     if column.is_label:
         weights = None if shifted.anchored else shifted.weights
-        model = Regression.ridge(shifted.z_features[0], values, len(column.levels), 0.1, weights)
+        model = Regression.ridge(shifted.on_z.fitted, values, len(column.levels), 0.1, weights)
         laws: list[RowLaw | ShuffledLaw] = [
-            FiniteLaw(column.levels, model(features)) for features in shifted.z_features
+            FiniteLaw(column.levels, model(features)) for features in (shifted.on_z.fitted, shifted.on_z.others)
         ]
     else:
         noise = shifted.on_z.projector.held_out_residuals(values[None])[0]
@@ -69,7 +69,7 @@ def cspcr(
     weights, n_source = shifted.weights, len(shifted.source)
     target, source = known_laws or fitted_laws(shifted)
     outcome = shifted.responses(shifted.y)[0]
-    on_z = Extrapolation(shifted.z_features[1], lambda: shifted.z_features[0], weights)
+    on_z = Extrapolation(shifted.on_z.others, shifted.on_z.fitted, weights)
     if ranking.score:
         outcome = shifted.both.columns[shifted.y].take(shifted.source).numbers()[None]
 

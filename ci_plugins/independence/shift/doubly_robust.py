@@ -28,12 +28,12 @@ def doubly_robust(
     (x, x_target), (outcome, _) = shifted.responses(shifted.x), shifted.responses(shifted.y)
     if shifted.anchored:
         r_target, r_source = known_residuals or (on_z.residuals(x_target), x - shifted.on_z.predictions(x_target))
-        contrast = on_z.residuals(r_target)
+        contrast, on_shared = on_z.residuals(r_target), shifted.y_on_shared
     else:  # the product of the weighted residuals is the outcome, and its mean is all that is wanted
-        outcome = row_products(on_z.residuals(x), on_z.residuals(outcome))
+        ends = on_z.residuals(x), on_z.residuals(outcome)
+        outcome, on_shared = row_products(*ends), shifted.products_on_shared(*ends)
         r_target = contrast = np.ones((1, n_target))
         r_source = np.ones((1, n_source))
-    on_shared = shifted.y_on_shared if shifted.anchored else shifted.on_shared(outcome)
 
     of_target = np.ones(n_target) if (sampled := shifted.sampled(shifted.target)) is None else sampled
     coefficients = on_shared.coefficients_for(shifted.weights * r_source / n_source, contrast * of_target / n_target)

@@ -1,26 +1,28 @@
 """The source and the target side by side, and what one query needs from them."""
 
+import math
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ci_plugins.errors import DataError, listing
-from ci_plugins.independence.shift.weights import Weights, check_weights, effective_size, find_weights
-from ci_plugins.models.balance import balance
-from ci_plugins.models.clustering import n_independent
-from ci_plugins.models.curves import PAIRS_TIER, QUADRATIC_TIER, TOP_TIER, Curves, has_pairs, is_clear, quadratic_matrix
-from ci_plugins.models.features import Features, response_rows
-from ci_plugins.models.smoother import MOST_CELLS
+from ci_plugins.independence.shift.weights import Weights, check_weights, find_weights
+from ci_plugins.inference.covariance import row_products
+from ci_plugins.learner.fit import Fit
+from ci_plugins.learner.inputs import Input
+from ci_plugins.learner.selection import learned
 from ci_plugins.numerics.extrapolation import Extrapolation
+from ci_plugins.numerics.groups import effective_size
 from ci_plugins.numerics.store import FitStore
+from ci_plugins.regression.balance import balance
+from ci_plugins.regression.features import response_rows
 from ci_plugins.table import Column, Positions, Sample, Table
 
 _LEAST_ROWS = 10
-_ROWS_PER_FEATURE = 4
-_BYTES_PER_ROW = 24_000  # room for the tiers of curves that every query tries, at 500 features each
+_ROWS_PER_PRODUCT = 30
 
 
 class Populations:
@@ -46,7 +48,7 @@ class Populations:
             )
         self.given_weights = check_weights(weights, source.n_rows)
         self.seed = seed
-        self.store: FitStore = FitStore(min(max(_BYTES_PER_ROW * len(self.source), 128 << 20), 2 << 30))
+        self.store: FitStore = FitStore(least=2)
 
     @cached_property
     def weights(self) -> Weights:
@@ -96,105 +98,54 @@ class ShiftQuery:
         return values[:, : len(self.source)], values[:, len(self.source) :]
 
     @cached_property
-    def z_features(self) -> tuple[np.ndarray, np.ndarray]:
-        """On the standing rows, and on the source's."""
-        if not self.anchored:
-            features, _ = self._quadratic(self.z, self.source, self.n_standing)
-            return features, features
-        features, _ = self._quadratic(self.z, np.append(self.source, self.target), self.n_standing)
-        return features[:, len(self.source) :], features[:, : len(self.source)]
-
-    @cached_property
     def on_z(self) -> Extrapolation:
         """Regressions on Z in the target population, fitted on the standing rows and carried to the source's."""
-        if self.anchored:
-            responses, weights = self.responses(self.x)[1], self.sampled(self.target)
-        else:
-            responses, weights = np.vstack([self.responses(self.x)[0], self.responses(self.y)[0]]), self.weights
-        key = ("z", self.z, self.anchored, self.gaps)
-        own, others = self.z_features
-        quadratic = self.populations.store.get(key, lambda: Extrapolation(own, lambda: others, weights))
-        return self._climbed(quadratic, key, self.z, self.z_features, responses)
+        (x, x_target), (y, _) = self.responses(self.x), self.responses(self.y)
+        if not self.anchored:
+            return self._regression(self.z, self.source, self.source, self.weights, [x, y])
+        ends = [x_target, self.y_on_shared.predictions(y)]
+        return self._regression(self.z, self.target, self.source, self.sampled(self.target), ends)
 
     @property
     def y_on_shared(self) -> Extrapolation:
-        """The same for all queries on Y, which need not try the tiers of curves again."""
-        return self.populations.store.get(("y", self.y, self.gaps), lambda: self.on_shared(self.responses(self.y)[0]))
+        """The same for all queries on Y."""
+        return self.populations.store.get((self.y, self.gaps), lambda: self.on_shared(self.responses(self.y)[0]))
 
-    def on_shared(self, responses: np.ndarray) -> Extrapolation:
-        """Regression on all shared columns in the source: linear if that predicts best, and else with curves."""
-        shared, n_source, key = self.populations.shared, len(self.source), ("shared", self.gaps)
-        n_linear = 1 + len(Features.of([self.both.columns[j] for j in shared]).owner)
+    def on_shared(self, *ends: np.ndarray) -> Extrapolation:
+        """Regression on all shared columns in the source. No curve is free there, since it must reach the target."""
+        shared, weights = self.populations.shared, self.sampled(self.source)
+        return self._regression(shared, self.source, self.target, weights, ends, most_units=0)
 
-        def both_kinds() -> tuple[tuple[np.ndarray, ...], tuple[Extrapolation, ...]]:
-            features = self._quadratic(shared, np.append(self.source, self.target), n_source)[0]
-            own, others = np.split(features, [n_source], axis=1)
-            weights, widths = self.sampled(self.source), sorted({n_linear, len(own)})
-            kinds = tuple(Extrapolation(own[:width], others[:width].view, weights) for width in widths)
-            return (own[:n_linear], others[:n_linear]), kinds
+    def products_on_shared(self, x: np.ndarray, y: np.ndarray) -> Extrapolation:
+        """The mean of a product is the product of the means, plus a covariance that is as a rule far smoother.
 
-        linear, kinds = self.populations.store.get(key, both_kinds)
-        if (curved := self._climbed(kinds[-1], key, shared, linear, responses)) is not kinds[-1]:
-            return curved
-        return min(kinds, key=lambda kind: np.sum(kind.projector.held_out_residuals(responses) ** 2))
-
-    def _climbed(
-        self,
-        fit: Extrapolation,
-        key: tuple[Any, ...],
-        positions: Sequence[int],
-        features: Sequence[np.ndarray],
-        responses: np.ndarray,
-    ) -> Extrapolation:
-        """Go up the tiers of curves from a quadratic `fit`, while one of the next two clearly gains.
-
-        It must predict left-out rows better too: with uneven noise, a curve can gain by chasing a few rows.
+        That is taken as linear: a product has long tails, and terms chosen on it hide the errors of a few rows.
         """
-        owner, weights = Features.of([self.both.columns[j] for j in positions]).owner, fit.projector.weights
+        base, (first, second) = self.on_shared(), map(self.on_shared, (x, y))
+        if len(x) * len(y) * _ROWS_PER_PRODUCT > len(self.source):
+            return base
+        fitted = row_products(x - first.projector.residuals(x), y - second.projector.residuals(y))
+        others = row_products(first.predictions(x), second.predictions(y))
+        return Extrapolation(np.vstack([base.fitted, fitted]), np.vstack([base.others, others]), base.projector.weights)
 
-        own, others = (part[: 1 + len(owner)] for part in features)
-
-        def of_tier(tier: int, with_pairs: bool) -> Extrapolation | None:
-            curves = Curves(own, owner, tier, with_pairs=with_pairs)
-            has_room = curves.fits(min(own.shape[1], self._most_units(positions)))
-            has_room &= curves.width * own.shape[1] <= MOST_CELLS
-            return Extrapolation(curves(own), partial(curves, others), weights) if has_room else None
-
-        def unexplained(candidate: Extrapolation) -> np.ndarray:
-            return np.average(candidate.projector.residuals(responses) ** 2, axis=1, weights=weights) + 1e-300
-
-        def loss(candidate: Extrapolation) -> float:
-            return np.average(np.sum(candidate.projector.held_out_residuals(responses) ** 2, axis=0), weights=weights)
-
-        n_fitted, reached = responses.shape[1] if weights is None else effective_size(weights), QUADRATIC_TIER
-        is_paired = has_pairs(own)
-        steps = [(tier, False) for tier in range(QUADRATIC_TIER + 1, TOP_TIER + 1)]
-        steps += [(tier, True) for tier in range(PAIRS_TIER, TOP_TIER + 1) if is_paired]  # last: they cost power
-        for step in steps if owner else ():
-            if not reached <= (tier := step[0]) <= reached + 2:
-                continue
-            if not (higher := self.populations.store.get((*key, step), partial(of_tier, *step))):
-                continue
-            rank, explained = fit.projector.rank, 1 - unexplained(higher) / unexplained(fit)
-            if (
-                higher.projector.rank > rank
-                and is_clear(explained, higher.projector.rank - rank, n_fitted - rank)
-                and loss(higher) < loss(fit)
-            ):
-                fit, reached = higher, tier
-        return fit
-
-    def _quadratic(self, positions: Sequence[int], rows: np.ndarray, n_fitted: float) -> tuple[np.ndarray, int]:
-        return quadratic_matrix(
-            [self._column(j, rows) for j in positions],
-            len(rows),
-            int(min(n_fitted, self._most_units(positions)) / _ROWS_PER_FEATURE),
-        )
-
-    def _most_units(self, positions: Sequence[int]) -> float:
-        if (clusters := self.both.sampling.clusters) is None:
-            return np.inf
-        return n_independent((self._column(j, self.source) for j in positions), self.both.n_rows, clusters[self.source])
+    def _regression(
+        self,
+        positions: Sequence[int],
+        rows: np.ndarray,
+        others: np.ndarray,
+        weights: np.ndarray | None,
+        ends: Sequence[np.ndarray],
+        most_units: float = math.inf,
+    ) -> Extrapolation:
+        both, clusters = np.union1d(rows, others), self.both.sampling.clusters
+        clusters = None if clusters is None else clusters[rows]
+        columns = [self._column(j, both) for j in positions]
+        cells = np.reshape([own.encoded for own in columns], (len(columns), len(both)))
+        fitted, further = (cells[:, np.searchsorted(both, own)] for own in (rows, others))
+        inputs = [Input(own, column.kind, clusters) for own, column in zip(fitted, columns)]
+        start = Fit.start(inputs, len(rows), weights, clusters, most_units)
+        fit = learned(start, ends) if ends else start
+        return Extrapolation(design := fit.design(), design if others is rows else fit.design(further), weights)
 
     def _column(self, j: int, rows: np.ndarray) -> Column:
         """On rising `rows`. If it has no others, what it has worked out before still serves."""

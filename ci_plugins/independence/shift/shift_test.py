@@ -11,16 +11,16 @@ import pandas as pd
 
 from ci_plugins.errors import OptionError, check_choice, check_whole
 from ci_plugins.independence.base import IndependenceTest
-from ci_plugins.independence.crt import ModelXCRT
+from ci_plugins.independence.crt.crt import ModelXCRT
 from ci_plugins.independence.model_x import Known
 from ci_plugins.independence.query import Query
 from ci_plugins.independence.result import CIResult
 from ci_plugins.independence.shift.cspcr import LawOnRows, Ranking, Score, cspcr
 from ci_plugins.independence.shift.doubly_robust import doubly_robust
 from ci_plugins.independence.shift.populations import Populations, ShiftQuery
-from ci_plugins.independence.shift.weights import effective_size
-from ci_plugins.models.features import indicators
-from ci_plugins.models.row_laws import FiniteLaw, ScipyLaw
+from ci_plugins.laws.rows import FiniteLaw, ScipyLaw
+from ci_plugins.numerics.groups import effective_size
+from ci_plugins.regression.features import indicators
 from ci_plugins.table import Key, Positions, Sample
 from ci_plugins.table.alignment import aligned
 
@@ -32,6 +32,7 @@ class ShiftTest(IndependenceTest):
     """Users get it as `ShiftCorrectedCRT`, whose docstring lists the options."""
 
     method = "shift_crt"
+    arithmetic_version = 5
     speaks_of_its_table = False
     takes_sampling = True
     _options_in_settings = ("target", "weights", "laws", "surrogate")

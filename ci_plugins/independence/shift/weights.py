@@ -1,6 +1,7 @@
 """Weights that make the source's shared columns look like the target's: w = p_target / p_source."""
 
-from operator import itemgetter
+import math
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,17 +9,20 @@ import pandas as pd
 from scipy.special import expit
 
 from ci_plugins.errors import DataError, OptionError
-from ci_plugins.models.clustering import n_independent
-from ci_plugins.models.curves import QUADRATIC_TIER, TOP_TIER, Curves, gains_clearly, quadratic_matrix
-from ci_plugins.models.estimators import Estimators
-from ci_plugins.models.features import Features, design_matrix
-from ci_plugins.models.learners import predicts_probabilities
-from ci_plugins.models.regression import Regression
+from ci_plugins.learner import flags
+from ci_plugins.learner.fit import Fit
+from ci_plugins.learner.inputs import Input
+from ci_plugins.learner.options.estimators import Estimators
+from ci_plugins.learner.options.parse import predicts_probabilities
+from ci_plugins.learner.selection import learned
 from ci_plugins.numerics.newton import solve_information
 from ci_plugins.numerics.projector import unfitted_share
-from ci_plugins.table import Sample
+from ci_plugins.regression.features import design_matrix
+from ci_plugins.regression.model import Regression
+from ci_plugins.table import Column, Sample
 from ci_plugins.table.alignment import aligned
 
+_MOST_PRODUCTS, _UNITS_PER_PRODUCT = 250, 10
 _PENALTIES = (300.0, 30.0, 3.0)
 
 
@@ -55,28 +59,15 @@ def find_weights(given: Any, sample: Sample, shared: list[int], source: np.ndarr
         values = _numbers(of_source, len(source), role)
         odds = np.append(values, np.asarray(of_target, dtype=float) / np.max(of_source))
     else:  # with given numbers, a linear classifier is still needed to judge the overlap
-        n_units = n_independent(columns, sample.n, sample.clusters)
-        features, n_linear = quadratic_matrix(columns, sample.n, n_units // 10 if given is None else 0)
-        logits, loss = _default_logits(features, n_linear, is_target, sampled)
-        for tier in range(QUADRATIC_TIER + 1, TOP_TIER) if given is None else ():
-            curves = Curves(features[:n_linear], Features.of(columns).owner, tier, with_pairs=False)
-            if not curves.fits(n_units):
-                break
-            further = curves(features[:n_linear])
-            if not gains_clearly(features, further[n_linear:], (sampled * (is_target - expit(logits)))[None]):
-                break
-            features = further
-            logits, loss = min(
-                (logits, loss), _default_logits(features, n_linear, is_target, sampled), key=itemgetter(1)
-            )
+        design = design_matrix(columns, sample.n)
+        n_linear = len(design)
+        if given is None:
+            design = np.vstack([design, *_curves(columns, design, is_target, sample)])
+        logits = _default_logits(design, n_linear, is_target, sampled)
         odds = np.exp(np.clip(logits, -200, 200))
     values = sampled[~is_target] * (given[source] if isinstance(given, np.ndarray) else odds[~is_target])
     beyond = float(np.mean(odds[is_target] > np.quantile(odds[~is_target], 0.99) * (1 + 1e-9)))
     return Weights(values / values.mean(), beyond) if values.any() else Weights(np.ones(len(values)), 1.0)
-
-
-def effective_size(weights: np.ndarray) -> float:
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _numbers(weights: Any, n_rows: int, role: str) -> np.ndarray:
@@ -101,15 +92,27 @@ def _numbers(weights: Any, n_rows: int, role: str) -> np.ndarray:
     return values / values.max()
 
 
-def _default_logits(
-    features: np.ndarray, n_linear: int, is_target: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Ridge logistic regression, with the features and the penalty that predict left-out rows best, and their loss.
+def _curves(columns: list[Column], linear: np.ndarray, is_target: np.ndarray, sample: Sample) -> list[np.ndarray]:
+    """The learner's. A shift between two normal laws is quadratic, so products are free where they are few."""
+    clusters = None if sample.clusters is None else 2 * sample.clusters + is_target  # the flag is alike within these
+    inputs = [Input.of(column, clusters) for column in columns]
+    start = Fit.start(inputs, sample.n, sample.weights, clusters)
+    are_few = math.comb(len(start.lines), 2) <= min(
+        _MOST_PRODUCTS, *(own.n_units / _UNITS_PER_PRODUCT for own in inputs)
+    )
+    products = [first.values * second.values for first, second in combinations(start.lines if are_few else (), 2)]
+    left = is_target - flags.chances(np.vstack([linear, *products]), is_target, sample.weights_or_ones)
+    return [*products, *learned(start, [left[None]]).curves()]
+
+
+def _default_logits(features: np.ndarray, n_linear: int, is_target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Ridge logistic regression, with the features and the penalty that predict left-out rows best.
 
     A shift in how two columns relate is invisible to linear features. No shift at all is a candidate too.
     """
     features[1:] -= features[1:].mean(axis=1, keepdims=True)
-    features[1:] /= np.maximum(features[1:].std(axis=1, keepdims=True), 1e-12)
+    least = np.where(np.arange(1, len(features)) < n_linear, 1e-12, 1.0)  # a term that few rows have stays small
+    features[1:] /= np.maximum(features[1:].std(axis=1), least)[:, None]
     candidates = [(n_linear, penalty) for penalty in _PENALTIES[1:]]
     candidates += [(len(features), penalty) for penalty in _PENALTIES if len(features) > n_linear]
     sign = 2.0 * is_target - 1
@@ -124,7 +127,7 @@ def _default_logits(
         logits = _held_out_logits(model, features[:width], is_target, precision, weights)
         if (loss := weights @ np.logaddexp(0, -sign * logits)) < least_loss:
             best, least_loss = logits, loss
-    return best, least_loss
+    return best
 
 
 def _held_out_logits(

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ci_plugins.models.clustering import between_share
+from ci_plugins.learner.inputs import between_share
 from ci_plugins.numerics.compiled import Kernel
+from ci_plugins.regression.features import response_rows
 from ci_plugins.search.order.gram_score import gram_score
 from ci_plugins.search.order.scoring import Labels, Prices, Terms, labels_of, terms_of
 from ci_plugins.search.order.table_score import MOST_CASES, table_score
@@ -43,7 +44,10 @@ def _design_effect(table: Table) -> float:
     """How many times more chance explains of two typical columns than it would among independent rows."""
     if (clusters := table.sampling.clusters) is None:
         return 1.0
-    sizes, share = np.bincount(clusters), np.median([between_share(column, clusters) for column in table.columns])
+    sizes, share = (
+        np.bincount(clusters),
+        np.median([between_share(response_rows(column), clusters) for column in table.columns]),
+    )
     return float(1 + (sizes @ sizes / len(clusters) - 1) * share**2)
 
 

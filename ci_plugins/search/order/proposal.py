@@ -9,13 +9,14 @@ import networkx as nx
 import numpy as np
 
 from ci_plugins.graphs.knowledge import Knowledge
-from ci_plugins.models.imputation import completed
+from ci_plugins.missing.imputation import completed
 from ci_plugins.search.order.local_score import Scores, gains, score_of
 from ci_plugins.search.order.moves import GAIN, MOST_PARENTS, Rules, State, climb, reselect
 from ci_plugins.search.order.scoring import is_scored_as_label
-from ci_plugins.table import Sample, Table
+from ci_plugins.table import Column, Kind, Sample, Table
 
 _MOST_ROWS = 250_000  # that the score reads
+_ROWS_PER_CELL = 20
 _N_RESTARTS = 10
 _N_RESTARTS_AMONG_PRESENT = 100  # these are far cheaper
 _UNSCREENED = 80  # columns; in a wider table each keeps to its strongest candidates
@@ -30,23 +31,29 @@ def scoring_order(table: Table) -> list[int]:
     if len({column.essence for column in columns}) < len(columns):  # told apart by the rows that their cells are in
         uniforms = Sample(table).uniforms([0])[0]
         order.sort(key=lambda j: (columns[j].essence, round(float(np.nansum(columns[j].encoded * uniforms)), 6)))
-    return sorted(order, key=lambda j: not is_scored_as_label(columns[j]))
+    return sorted(order, key=lambda j: not is_scored_as_label(_as_scored(columns[j], table.n_rows)))
 
 
-def scored_table(table: Table, order: Sequence[int]) -> Table:
+def scored_table(table: Table, order: Sequence[int], n_rows: int = 0) -> Table:
     """One complete set of rows for all scores. Imputed cells are good enough to propose from; tests never see them.
 
     Rows with weights are kept with a chance that is in proportion to them, which makes a sample of the population.
     """
-    sample = Sample(table)
+    sample, n_rows = Sample(table), n_rows or table.n_rows
     if (weights := sample.weights) is not None:
         rows = np.flatnonzero(sample.uniforms([2])[0] * min(weights.max(), 1.5 * np.mean(weights**2)) < weights)
         unweighted = table.sampled(replace(table.sampling, weights=None))
-        return scored_table(unweighted.take(rows if len(rows) > 1 else None), order)
+        return scored_table(unweighted.take(rows if len(rows) > 1 else None), order, n_rows)
     if table.n_rows > _MOST_ROWS:
         rows = np.flatnonzero(sample.uniforms([0])[0] < _MOST_ROWS / table.n_rows)
-        return scored_table(table.take(rows[:_MOST_ROWS]), order)
-    return Table([completed(table)[j] for j in order], sampling=table.sampling)
+        return scored_table(table.take(rows[:_MOST_ROWS]), order, n_rows)
+    return Table([_as_scored(completed(table)[j], n_rows) for j in order], sampling=table.sampling)
+
+
+def _as_scored(column: Column, n_rows: int) -> Column:
+    """What may be a scale is scored as a number, where the rows are too few for its table with another like it."""
+    is_number = column.may_be_scale and n_rows < _ROWS_PER_CELL * len(column.levels) ** 2
+    return Column(column.name, Kind.CONTINUOUS, column.numbers()) if is_number else column
 
 
 class Proposal:

@@ -8,8 +8,8 @@ from ci_plugins.graphs.dags import equivalence_class
 from ci_plugins.graphs.knowledge import Knowledge
 from ci_plugins.graphs.marked import MarkedGraph
 from ci_plugins.graphs.triples import Given
-from ci_plugins.models.geometry import Geometry
-from ci_plugins.models.gram import Gram
+from ci_plugins.regression.geometry import Geometry
+from ci_plugins.regression.gram import Gram
 from ci_plugins.search.inquiry import Inquiry
 from ci_plugins.search.order.local_score import Scores
 from ci_plugins.search.order.proposal import Proposal, scored_table

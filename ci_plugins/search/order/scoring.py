@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
-from ci_plugins.models.features import response_rows
-from ci_plugins.models.shapes import Shape
-from ci_plugins.models.smoother import natural_splines
+from ci_plugins.learner.inputs import Input, natural_spline
 from ci_plugins.numerics.projector import trusted_whitening
+from ci_plugins.regression.features import response_rows
 from ci_plugins.table import Column
 
 _CELLS_PER_CHUNK = 1 << 21
@@ -18,7 +17,7 @@ _USUAL_ALPHA = 0.01
 _HINT_OF_CURVES = 0.05  # as a p-value, over all other columns
 _N_CURVES = 3
 _MOST_ROWS_FOR_CURVES = 2500
-_WIDE = 80  # columns
+_WIDE, _ROWS_PER_COLUMN = 80, 8  # a table is wide past so many columns, or with fewer rows for each
 _NOISE = 1e-6  # as if added to each term, so that an exact total scores alike in every order
 
 
@@ -54,7 +53,7 @@ class Prices(NamedTuple):
         A wide table has more pairs for chance to choose from, so its edges cost more, as in the extended BIC.
         """
         usual, bar, price = chdtri(1, _USUAL_ALPHA), chdtri(1, alpha), math.log(max(n_rows, 30))
-        crowding = 4 * math.log(max(n_columns / _WIDE, 1))
+        crowding = 4 * math.log(max(n_columns / min(_WIDE, n_rows / _ROWS_PER_COLUMN), 1))
         if bar < usual:
             price, crowding = max(price * (bar / usual) ** 1.5, bar / 2), crowding * (bar / usual) ** 1.5
         return cls(float(n_rows), float(price), float(price + crowding), max(n_rows / _MOST_ROWS_FOR_CURVES, 1.0))
@@ -63,13 +62,28 @@ class Prices(NamedTuple):
         return self._replace(coefficient=factor * self.coefficient, edge=factor * self.edge)
 
 
+class _Shape(NamedTuple):
+    """No more of a number than its terms need, since a long table has them all at once."""
+
+    smooth: np.ndarray
+    is_skewed: bool
+    low: float
+    step: float  # between knots
+
+    @classmethod
+    def of(cls, column: Column) -> _Shape:
+        number = Input.of(column)
+        low, high = number.outer_knots
+        return cls(number.line.values, number.is_skewed, low, max(high - low, 1e-9) / (_N_CURVES + 1))
+
+
 def is_scored_as_label(column: Column) -> bool:
     """An ordinal column of several levels counts as a number."""
     return column.kind.is_unordered or len(column.levels) == 2
 
 
 def terms_of(columns: Sequence[Column]) -> Terms:
-    n_rows, shapes = len(columns[0]), [None if is_scored_as_label(own) else Shape.of(own.encoded) for own in columns]
+    n_rows, shapes = len(columns[0]), [None if is_scored_as_label(own) else _Shape.of(own) for own in columns]
     widths = [
         len(own.levels) - 1 if shape is None else 1 + _N_CURVES + shape.is_skewed for own, shape in zip(columns, shapes)
     ]
@@ -82,7 +96,8 @@ def terms_of(columns: Sequence[Column]) -> Terms:
                 chunk[start:end] = response_rows(column if size >= n_rows else column.take(rows))
             else:
                 chunk[start] = shape.smooth[rows]
-                natural_splines(shape.smooth[rows], shape.low, shape.high, chunk[start + 1 : start + 1 + _N_CURVES])
+                for k in range(1, _N_CURVES + 1):
+                    chunk[start + k] = natural_spline(shape.low + k * shape.step, shape.step, shape.smooth[rows])
                 chunk[start + 1 + _N_CURVES : end] = column.encoded[rows]  # a skewed number's own line is on offer too
         products += chunk @ chunk.T
     covariance = (products - np.outer(products[0], products[0]) / n_rows) / n_rows
@@ -92,7 +107,7 @@ def terms_of(columns: Sequence[Column]) -> Terms:
 def _whitened(covariance: np.ndarray, columns: Sequence[Column], ends: list[int]) -> Terms:
     """Make each column's own terms orthonormal, and drop those that are redundant, such as an absent level's."""
     blocks = [slice(start, end) for start, end in zip(ends, ends[1:])]
-    maps = [trusted_whitening(covariance[block, block].copy(), 1e-3, 0)[0] for block in blocks]
+    maps = [trusted_whitening(covariance[block, block].copy(), 1e-3) for block in blocks]
     half = np.vstack([own @ covariance[block] for own, block in zip(maps, blocks)]).T.copy()
     gram = np.vstack([own @ half[block] for own, block in zip(maps, blocks)])
     n_plain = [len(own) if is_scored_as_label(column) else min(len(own), 1) for own, column in zip(maps, columns)]

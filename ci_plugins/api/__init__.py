@@ -1,0 +1,1 @@
+"""The entry points, and the results that they return."""

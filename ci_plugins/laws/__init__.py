@@ -1,0 +1,1 @@
+"""The laws of X given Z that a user knows."""

@@ -1,0 +1,1 @@
+"""The one flexible regression behind every test, effect and monitor."""

@@ -1,0 +1,1 @@
+"""What `learner=` may be: "spline", "linear", or the user's estimators."""

@@ -1,0 +1,1 @@
+"""Weights and imputation for missing cells."""

@@ -1,1 +1,0 @@
-"""Conditional models of one column given others, and known laws."""

@@ -1,0 +1,1 @@
+"""Linear, logistic and log-linear models of one column on others, and the Gram matrix."""

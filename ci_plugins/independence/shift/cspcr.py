@@ -125,7 +125,8 @@ def _labels(
                 [[ranking.score(draw, y[0], z) for draw in x]], "score", columns[shifted.x], columns[shifted.y]
             )
         features = [x == k for k in range(1, max(len(law.levels), 2))] if isinstance(law, FiniteLaw) else [x]
-        return np.array([feature * np.sign(component) for feature in features for component in y])
+        signs = np.sign(y) * (np.abs(y) > 1e-7 * np.abs(y).mean())  # a row that is fitted exactly has none
+        return np.array([feature * own for feature in features for own in signs])
 
     observed = [scores(at.values[None], y) for y in outcomes]
     below, tied = ([np.zeros((len(own), n_rows)) for own in observed] for _ in range(2))
